@@ -1,0 +1,1 @@
+"""The three lookup methods and their indexes. No I/O."""

@@ -1,0 +1,1 @@
+"""From an image file to a region graph: arrays in, arrays out."""
