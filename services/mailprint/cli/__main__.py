@@ -1,0 +1,3 @@
+from mailprint.cli.main import main
+
+main()
