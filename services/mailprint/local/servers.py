@@ -1,0 +1,109 @@
+"""Durable RabbitMQ and Redis servers that listen on loopback and keep everything in one folder."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import redis
+
+from mailprint.local.fetch import server_prefix
+from mailprint.local.process import LOOPBACK, Process, free_port
+
+USER = "mailprint"
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replaces the file atomically, with one that only its owner can read."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    draft.touch(0o600)
+    with draft.open("w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str, object] | None = None) -> Process:
+    """A Redis whose every reply is on disk. `config` adds to the lines of redis.conf or replaces them."""
+    port = port or free_port()
+    lines = {
+        "bind": LOOPBACK,
+        "port": port,
+        "requirepass": password,
+        "appendonly": "yes",
+        "appendfsync": "always",
+        "save": '""',
+        "maxmemory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2,
+        "maxmemory-policy": "noeviction",
+        **(config or {}),
+    }
+    write_private(folder / "redis.conf", "".join(f"{name} {value}\n" for name, value in lines.items()))
+    url = f"redis://:{password}@{LOOPBACK}:{port}/0"
+
+    def has_loaded_its_data() -> bool:
+        try:
+            with redis.Redis.from_url(url) as client:
+                return bool(client.ping())
+        except (redis.ConnectionError, redis.TimeoutError):
+            return False
+
+    command = [server_prefix() / "bin/redis-server", "redis.conf"]
+    return Process("redis", command, folder / "redis.log", {}, port, url, has_loaded_its_data)
+
+
+def epmd_server(folder: Path, port: int = 0) -> Process:
+    """Erlang's name server. RabbitMQ would start one by itself, as a daemon that nobody stops."""
+    port = port or free_port()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    env = {"ERL_EPMD_ADDRESS": LOOPBACK, "ERL_EPMD_PORT": str(port)}
+    return Process("epmd", [server_prefix() / "bin/epmd"], folder / "epmd.log", env, port)
+
+
+def rabbitmq_server(
+    folder: Path,
+    password: str,
+    epmd: Process,
+    port: int = 0,
+    *,
+    node: str = "rabbit",
+    config: Mapping[str, object] | None = None,
+    plugins: Sequence[str] = (),
+) -> Process:
+    """The node `<node>@localhost`. Nodes that share `epmd` and `password` can form a cluster.
+
+    `config` adds to the lines of rabbitmq.conf or replaces them.
+    """
+    port, prefix, folder = port or free_port(), server_prefix(), folder.absolute()
+    lines = {
+        "listeners.tcp.1": f"{LOOPBACK}:{port}",
+        "default_user": USER,
+        "default_pass": password,
+        "log.console": "true",
+        "log.console.level": "warning",
+        "log.file": "false",
+        "raft.wal_max_size_bytes": 64 * 2**20,  # a quorum queue wants three times this in memory
+        **(config or {}),
+    }
+    write_private(folder / "rabbitmq.conf", "".join(f"{name} = {value}\n" for name, value in lines.items()))
+    write_private(folder / "enabled_plugins", f"[{','.join(plugins)}].\n")
+    write_private(folder / ".erlang.cookie", password)
+    env = {
+        **epmd.env,
+        "PATH": os.pathsep.join([str(prefix / "bin"), os.environ.get("PATH", os.defpath)]),
+        "HOME": str(folder),
+        "LANG": "C.UTF-8",
+        "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+        "ERL_CRASH_DUMP_SECONDS": "0",  # a dump would hold letters
+        "RABBITMQ_NODENAME": f"{node}@localhost",
+        "RABBITMQ_DIST_PORT": str(free_port()),
+        "RABBITMQ_SCHEDULER_BIND_TYPE": "u",  # the cores are shared with the services
+        "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),
+        "RABBITMQ_CONF_ENV_FILE": str(folder / "rabbitmq-env.conf"),
+        "RABBITMQ_ENABLED_PLUGINS_FILE": str(folder / "enabled_plugins"),
+        "RABBITMQ_MNESIA_BASE": str(folder / "data"),
+        "RABBITMQ_LOG_BASE": str(folder),
+        "RUNNING_UNDER_SYSTEMD": "true",  # makes the start script exec the Erlang VM, so that the VM is our child
+    }
+    url = f"amqp://{USER}:{password}@{LOOPBACK}:{port}/%2F"
+    return Process("rabbitmq", [prefix / "lib/rabbitmq/sbin/rabbitmq-server"], folder / "rabbitmq.log", env, port, url)

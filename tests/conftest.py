@@ -1,0 +1,84 @@
+"""Real servers for the tests: one RabbitMQ and one Redis for the run, empty for each test."""
+
+import os
+import secrets
+from urllib.parse import urlsplit
+
+import httpx
+import pytest
+import redis
+from hypothesis import settings
+
+from mailprint.local.process import LOOPBACK, free_port
+from mailprint.local.servers import USER, epmd_server, rabbitmq_server, redis_server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def away_from_the_developers_system(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("MAILPRINT_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data-home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def epmd(tmp_path_factory):
+    with epmd_server(tmp_path_factory.mktemp("epmd")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def management_port():
+    return free_port()
+
+
+@pytest.fixture(scope="session")
+def shared_rabbitmq(tmp_path_factory, epmd, management_port):
+    """A test that kills it must start it again."""
+    config = {"management.tcp.ip": LOOPBACK, "management.tcp.port": management_port}
+    folder, password = tmp_path_factory.mktemp("rabbitmq"), secrets.token_hex()
+    server = rabbitmq_server(folder, password, epmd, node="shared", config=config, plugins=["rabbitmq_management"])
+    server.start()
+    yield server
+    server.kill()
+
+
+@pytest.fixture(scope="session")
+def management(shared_rabbitmq, management_port):
+    """An HTTP client of the shared broker's management API."""
+    auth = (USER, urlsplit(shared_rabbitmq.url).password)
+    with httpx.Client(base_url=f"http://{LOOPBACK}:{management_port}/api", auth=auth, timeout=60) as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def shared_redis(tmp_path_factory):
+    """A test that kills it must start it again."""
+    with redis_server(tmp_path_factory.mktemp("redis"), secrets.token_hex()) as server:
+        yield server
+
+
+@pytest.fixture
+def vhost(management):
+    name = f"test-{secrets.token_hex(4)}"
+    management.put(f"/vhosts/{name}").raise_for_status()
+    yield name
+    management.delete(f"/vhosts/{name}").raise_for_status()
+
+
+@pytest.fixture
+def amqp_url(shared_rabbitmq, vhost):
+    """A broker with nothing declared."""
+    return shared_rabbitmq.url.replace("%2F", vhost)
+
+
+@pytest.fixture
+def redis_url(shared_redis):
+    """An empty Redis."""
+    with redis.Redis.from_url(shared_redis.url) as client:
+        client.flushall()
+    return shared_redis.url
