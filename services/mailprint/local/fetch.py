@@ -33,7 +33,7 @@ def server_prefix() -> Path:
             print(f"Fetching RabbitMQ and Redis (about 130 MiB, once) into {prefix}", file=sys.stderr)
             shutil.rmtree(prefix, ignore_errors=True)
             # The installer can abort the interpreter at exit, so it gets its own and only the marker counts.
-            subprocess.run([sys.executable, "-m", __name__, prefix], stdout=sys.stderr.fileno(), check=False)
+            subprocess.run([sys.executable, "-m", __name__, prefix, *PACKAGES], stdout=2, check=False)
     if not (prefix / MARKER).exists():
         raise UserError(
             "could not fetch RabbitMQ and Redis from conda-forge: check the network and try again, "
@@ -42,16 +42,16 @@ def server_prefix() -> Path:
     return prefix
 
 
-async def install(prefix: Path) -> None:
+async def install(prefix: Path, packages: list[str]) -> None:
     import rattler
 
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=True)
     (prefix / MARKER).touch()
 
 
 if __name__ == "__main__":
     try:
-        asyncio.run(install(Path(sys.argv[1])))
+        asyncio.run(install(Path(sys.argv[1]), sys.argv[2:]))
     except Exception as error:  # rattler's errors share no base class
         sys.exit(str(error))

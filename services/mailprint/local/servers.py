@@ -48,7 +48,7 @@ def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str
         except (redis.ConnectionError, redis.TimeoutError):
             return False
 
-    command = [server_prefix() / "bin/redis-server", "redis.conf"]
+    command = (server_prefix() / "bin/redis-server", "redis.conf")
     return Process("redis", command, folder / "redis.log", {}, port, url, has_loaded_its_data)
 
 
