@@ -1,0 +1,48 @@
+"""Numbered jobs on every core, in order and with few results held at a time."""
+
+import multiprocessing
+import os
+import signal
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from typing import Any, TypeVar
+
+import cv2
+
+T = TypeVar("T")
+
+_BATCH = 8
+_JOBS_TO_PAY_FOR_A_PROCESS = 100
+_job: Callable[[int], Any]
+
+
+def _start_worker(job: Callable[[int], Any]) -> None:
+    global _job
+    _job = job
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C and ends the pool
+    cv2.setNumThreads(1)
+
+
+def _run_batch(numbers: range) -> list[Any]:
+    return [_job(number) for number in numbers]
+
+
+def in_parallel(job: Callable[[int], T], count: int, workers: int | None = None) -> Iterator[T]:
+    """Yields `job(0)` to `job(count - 1)`. The job is pickled once for each worker."""
+    workers = min(workers or len(os.sched_getaffinity(0)), count // _JOBS_TO_PAY_FOR_A_PROCESS)
+    if workers <= 1:
+        yield from map(job, range(count))
+        return
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # workers inherit it, and would otherwise fight for the cores
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (job,))
+    pending: deque[Future[list[T]]] = deque()
+    try:
+        for start in range(0, count, _BATCH):
+            pending.append(pool.submit(_run_batch, range(start, min(start + _BATCH, count))))
+            if len(pending) > 3 * workers:
+                yield from pending.popleft().result()
+        while pending:
+            yield from pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
