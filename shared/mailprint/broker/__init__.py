@@ -1,0 +1,1 @@
+"""RabbitMQ: the topology, a connection, and the loop that answers a queue."""

@@ -1,0 +1,36 @@
+"""The exchanges and queues. Every service declares all of them each time it connects."""
+
+from mailprint.broker.link import Link
+from mailprint.runtime.errors import UserError
+
+OWN_PREFIX = "mailprint."
+IMAGES = "mailprint.images"
+EVENTS = "mailprint.events"
+
+FIRST_PASSES = "mailprint.first_pass"
+UPDATES = "mailprint.update"
+LOOKUPS = "mailprint.lookup"
+SLOW_LOOKUPS = "mailprint.lookup.slow"
+DEAD_LETTERS = "mailprint.dead"
+
+ROUTE_OF = {FIRST_PASSES: "first_pass", UPDATES: "update", LOOKUPS: "lookup", SLOW_LOOKUPS: "lookup"}
+QUEUES = (*ROUTE_OF, DEAD_LETTERS)
+MAX_DEAD_LETTERS = 10_000
+MAX_DEAD_LETTER_BYTES = 2**30
+
+# The broker's own delivery limit also counts outages and the neighbours of a crash, and drops without an event.
+DURABLE_QUEUE = {"x-queue-type": "quorum", "x-delivery-limit": -1}
+
+
+def declare(link: Link) -> None:
+    if int(link.server_version.split(".")[0]) < 4:  # there, a delivery limit of -1 drops at once
+        raise UserError(f"Mailprint needs RabbitMQ 4 or later; MAILPRINT_AMQP_URL leads to {link.server_version}")
+    channel = link.channel
+    link.call(channel.exchange_declare, IMAGES, "direct", durable=True)
+    link.call(channel.exchange_declare, EVENTS, "topic", durable=True)
+    bounds = {"x-max-length": MAX_DEAD_LETTERS, "x-max-length-bytes": MAX_DEAD_LETTER_BYTES}
+    link.call(channel.queue_declare, DEAD_LETTERS, durable=True, arguments=DURABLE_QUEUE | bounds)
+    for queue, route in ROUTE_OF.items():
+        link.call(channel.queue_declare, queue, durable=True, arguments=DURABLE_QUEUE)
+        if queue != SLOW_LOOKUPS:  # only matchers publish there
+            link.call(channel.queue_bind, queue, IMAGES, route)

@@ -1,0 +1,1 @@
+"""The public contract: what sorters send and what the services answer."""

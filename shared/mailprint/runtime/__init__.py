@@ -1,0 +1,1 @@
+"""What every process needs: settings, logs, metrics and a way to stop."""
