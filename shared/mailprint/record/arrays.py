@@ -1,0 +1,19 @@
+"""Array types and units that every layer shares."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[Any]
+"""An image of uint8. The element type is left open because OpenCV's stubs do not carry it."""
+Floats = NDArray[np.float32]
+Box = tuple[int, int, int, int]
+"""Left, top, width and height, in pixels of a deskewed face at `INK_DPI`."""
+
+INK_DPI = 200
+"""The resolution of stored ink."""
+COARSE = 2
+"""Searching and aligning work on pixels this many times larger."""
+MM = INK_DPI / 25.4
+"""Pixels of ink in a millimetre."""
