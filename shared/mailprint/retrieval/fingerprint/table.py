@@ -1,0 +1,226 @@
+"""The index of codes: sorted arrays, so that a table maps from a file and tables merge in one pass.
+
+A search looks where the query's leading bits point, and where they would point if its least certain ones changed. The
+number of leading bits grows with the table and each look is bounded, so the cost hardly depends on the table's size.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from mailprint.record.arrays import Floats
+from mailprint.record.jit import kernel
+from mailprint.retrieval.fingerprint.codes import BITS, POSITION_BITS, QueryCodes, Words
+
+NEIGHBOURS = 16
+FARTHEST = 50
+"""No code at this distance or beyond is a neighbour. Unrelated codes lie near 78."""
+_BUCKET = 32  # codes, on average
+_WINDOW = 192  # a mailing's shared print fills buckets without limit; a look reads no more than this
+_POSITION = np.uint64(2**POSITION_BITS - 1)
+
+Integers = NDArray[np.int64]
+Rows = NDArray[np.uint32]
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """For each query code, the nearest stored codes found so far, nearest first."""
+
+    distances: Integers
+    """Shape (n, NEIGHBOURS); `FARTHEST` where there is none."""
+    letters: Integers
+    """The number of the table times 2**33, plus the letter's row times 2, plus 1 if it lies upside down."""
+    places: Integers
+    """The x of the stored code times 2**POSITION_BITS, plus its y."""
+
+    @classmethod
+    def none(cls, codes: int) -> "Neighbours":
+        shape = codes, NEIGHBOURS
+        return cls(np.full(shape, FARTHEST, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.int64))
+
+
+@dataclass(frozen=True)
+class CodeTable:
+    even: Words
+    """The word that a half turn keeps, in ascending order."""
+    odd: Words
+    rows: Rows
+    """The letter that each code belongs to."""
+    starts: Rows
+    """Where each value of the leading bits starts; there is one more entry than a power of two."""
+
+    def __post_init__(self) -> None:
+        for array in self.arrays().values():
+            array.flags.writeable = False  # as mapped arrays are, so that one compiled search serves both
+
+    @classmethod
+    def build(cls, codes: Sequence[bytes]) -> "CodeTable":
+        """Letter i of `codes` becomes row i."""
+        words = np.frombuffer(b"".join(codes), "<u8").reshape(-1, 2)
+        rows = np.repeat(np.arange(len(codes), dtype=np.uint32), [len(entry) // 16 for entry in codes])
+        order = np.argsort(words[:, 0])
+        return cls._of(words[order, 0], words[order, 1], rows[order])
+
+    @classmethod
+    def merge(cls, tables: Sequence["CodeTable"], keep: Sequence[NDArray[np.bool_]]) -> "CodeTable":
+        """The rows that `keep` marks in each table, renumbered in order."""
+        numbers = np.split(np.cumsum(np.concatenate([[0], *keep]))[1:] - 1, np.cumsum([len(mask) for mask in keep]))
+        size = sum(_kept_codes(table.rows, np.array(mask)) for table, mask in zip(tables, keep, strict=True))
+        merged = np.empty(size, np.uint64), np.empty(size, np.uint64), np.empty(size, np.uint32)
+        filled = 0
+        for index in sorted(range(len(tables)), key=lambda index: len(tables[index].rows)):
+            table = tables[index]
+            renumbered = np.where(keep[index], numbers[index], -1).astype(np.int64)
+            added = _kept_codes(table.rows, np.array(keep[index]))
+            _merge_into(*merged, filled, added, table.even, table.odd, table.rows, renumbered)
+            filled += added
+        return cls._of(*merged)
+
+    @classmethod
+    def _of(cls, even: Words, odd: Words, rows: Rows) -> "CodeTable":
+        bits = max((len(even) // _BUCKET).bit_length(), 1)
+        firsts = np.arange(2**bits, dtype=np.uint64) << np.uint64(64 - bits)
+        return cls(even, odd, rows, np.append(np.searchsorted(even, firsts), len(even)).astype(np.uint32))
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {"even": self.even, "odd": self.odd, "rows": self.rows, "starts": self.starts}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "CodeTable":
+        return cls(arrays["even"], arrays["odd"], arrays["rows"], arrays["starts"])
+
+    def search(self, query: "Probes", number: int, found: Neighbours) -> None:
+        """Improves `found` with this table's codes. `number` tells its letters from those of other tables."""
+        _search(
+            *(self.even, self.odd, self.rows, self.starts),
+            *(query.words, query.sure, query.certainty, query.doubted, number),
+            *(found.distances, found.letters, found.places),
+        )
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Query codes, ready for any number of tables."""
+
+    words: Words
+    sure: Words
+    """The more certain bits, which count double."""
+    certainty: Floats
+    doubted: int
+    """How many leading bits a search tries both ways."""
+
+    @classmethod
+    def of(cls, codes: QueryCodes, doubted: int) -> "Probes":
+        return cls(codes.words, _sure_bits(codes.certainty), codes.certainty, doubted)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _ones(_context: Any, word: Any) -> Any:
+    """The processor's count of set bits."""
+    return word(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+@kernel
+def _sure_bits(certainty: Floats) -> Words:
+    sure = np.zeros((len(certainty), 2), np.uint64)
+    for code in range(len(certainty)):
+        typical = 0.7 * certainty[code].mean()
+        for word in range(2):
+            for bit in range(BITS):
+                sure[code, word] |= np.uint64(certainty[code, word * BITS + bit] > typical) << np.uint64(63 - bit)
+    return sure
+
+
+@kernel
+def _search(
+    even: Words,
+    odd: Words,
+    rows: Rows,
+    starts: Rows,
+    words: Words,
+    sure: Words,
+    certainty: Floats,
+    doubted: int,
+    number: int,
+    distances: Integers,
+    letters: Integers,
+    places: Integers,
+) -> None:
+    bits = int(np.log2(len(starts) - 1) + 0.5)
+    doubted = min(doubted, bits)
+    keys, measured = np.empty(1 << doubted, np.uint64), np.empty(_WINDOW, np.uint64)
+    leading = np.empty(bits, np.float32)
+    for code in range(len(words)):
+        query_even, query_odd, sure_even, sure_odd = words[code, 0], words[code, 1], sure[code, 0], sure[code, 1]
+        all_odd = np.uint64(BITS) + _ones(sure_odd)
+        keys[0], leading[:] = query_even, certainty[code, :bits]
+        for step in range(doubted):
+            weakest = leading.argmin()
+            leading[weakest] = 1e30
+            for key in range(1 << step):
+                keys[key + (1 << step)] = keys[key] ^ (np.uint64(1) << np.uint64(63 - weakest))
+        for probe in keys:
+            bucket = np.int64(probe >> np.uint64(64 - bits))
+            first, last = np.int64(starts[bucket]), np.int64(starts[bucket + 1])
+            if last - first > _WINDOW:
+                middle = first + np.searchsorted(even[first:last], probe)
+                first = min(max(middle - _WINDOW // 2, first), last - _WINDOW)
+                last = first + _WINDOW
+            evens, odds = even[first:last], odd[first:last]
+            for index in range(len(evens)):  # no branch, so it is vectorised
+                a, b = (evens[index] ^ query_even) & ~_POSITION, (odds[index] ^ query_odd) & ~_POSITION
+                upright = _ones(b) + _ones(b & sure_odd)
+                turned = all_odd - upright
+                distance = _ones(a) + _ones(a & sure_even) + min(upright, turned)
+                measured[index] = distance << np.uint64(1) | np.uint64(turned < upright)
+            for index in range(len(evens)):
+                distance, slot = np.int64(measured[index]) >> 1, NEIGHBOURS - 1
+                if distance >= distances[code, slot]:
+                    continue
+                while slot and distances[code, slot - 1] > distance:
+                    distances[code, slot], letters[code, slot] = distances[code, slot - 1], letters[code, slot - 1]
+                    places[code, slot] = places[code, slot - 1]
+                    slot -= 1
+                distances[code, slot] = distance
+                letters[code, slot] = number << 33 | np.int64(rows[first + index]) << 1 | np.int64(measured[index]) & 1
+                places[code, slot] = np.int64(evens[index] & _POSITION) << POSITION_BITS | np.int64(
+                    odds[index] & _POSITION
+                )
+
+
+@kernel
+def _kept_codes(rows: Rows, keep: NDArray[np.bool_]) -> int:
+    count = 0
+    for row in rows:
+        count += keep[row]
+    return count
+
+
+@kernel
+def _merge_into(
+    even: Words,
+    odd: Words,
+    rows: Rows,
+    filled: int,
+    added: int,
+    more_even: Words,
+    more_odd: Words,
+    more_rows: Rows,
+    renumbered: Integers,
+) -> None:
+    """Merges from the far end, so that it needs no second copy."""
+    end = filled + added
+    for index in range(len(more_even) - 1, -1, -1):
+        row = renumbered[more_rows[index]]
+        if row < 0:
+            continue
+        while filled and even[filled - 1] > more_even[index]:
+            filled, end = filled - 1, end - 1
+            even[end], odd[end], rows[end] = even[filled], odd[filled], rows[filled]
+        end -= 1
+        even[end], odd[end], rows[end] = more_even[index], more_odd[index], row

@@ -1,0 +1,93 @@
+"""The rough match: each query code votes for the letters that hold its nearest stored codes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from mailprint.record.arrays import Floats
+from mailprint.record.jit import kernel
+from mailprint.retrieval.fingerprint.codes import POSITION_BITS, QueryCodes
+from mailprint.retrieval.fingerprint.table import NEIGHBOURS, CodeTable, Integers, Neighbours, Probes
+
+
+class Shelf(Protocol):
+    """Some of the stored letters."""
+
+    @property
+    def codes(self) -> CodeTable: ...
+
+    def piece_id(self, row: int) -> str: ...
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A letter that got votes."""
+
+    piece_id: str
+    votes: float
+    flipped: bool
+    pairs: Floats
+    """Stored x and y, query x and y (coarse pixels) and weight of the codes that voted."""
+
+
+def suspects(codes: QueryCodes, shelves: Sequence[Shelf], doubted: int = 3) -> Iterator[Suspect]:
+    """The letters with votes, most first, each once. A search's cost doubles with each bit that is `doubted`."""
+    probes, found = Probes.of(codes, doubted), Neighbours.none(len(codes.words))
+    for number, shelf in enumerate(shelves):
+        shelf.codes.search(probes, number, found)
+    letters, pairs = _ballots(found.distances, found.letters, found.places, codes.points)
+    order = np.argsort(letters)
+    letters, pairs = letters[order], pairs[order]
+    bounds = np.flatnonzero(np.diff(letters, prepend=-1, append=-1))
+    votes = _count(pairs, bounds, letters)
+    named = set()
+    for index in np.argsort(-votes):
+        letter = int(letters[bounds[index]])
+        piece_id = shelves[letter >> 33].piece_id(letter >> 1 & 0xFFFFFFFF)
+        if piece_id not in named:
+            named.add(piece_id)
+            yield Suspect(piece_id, float(votes[index]), bool(letter & 1), pairs[bounds[index] : bounds[index + 1]])
+
+
+@kernel
+def _ballots(distances: Integers, letters: Integers, places: Integers, points: Integers) -> tuple[Integers, Floats]:
+    """A code's vote is its margin over the last neighbour, shared among those as near: common print counts little."""
+    chosen, pairs = np.empty(distances.size, np.int64), np.empty((distances.size, 5), np.float32)
+    count = 0
+    for code in range(len(distances)):
+        first, total = count, 0.0
+        for slot in range(NEIGHBOURS):
+            margin = distances[code, -1] - distances[code, slot] + (slot == 0 and letters[code, -1] > 0)
+            repeated = False
+            for earlier in range(first, count):
+                repeated |= chosen[earlier] == letters[code, slot]
+            if margin <= 0 or repeated:
+                continue
+            chosen[count], total = letters[code, slot], total + margin**2
+            pairs[count, 0], pairs[count, 1] = divmod(places[code, slot], 1 << POSITION_BITS)
+            pairs[count, 2], pairs[count, 3], pairs[count, 4] = points[code, 0], points[code, 1], margin
+            count += 1
+        for pair in range(first, count):
+            pairs[pair, 4] *= pairs[pair, 4] / np.sqrt(total)
+    return chosen[:count], pairs[:count]
+
+
+@kernel
+def _count(pairs: Floats, bounds: Integers, letters: Integers) -> Floats:
+    """Adds up each letter's votes. A vote is worth more when others agree on where the letter lies."""
+    votes = np.zeros(max(len(bounds) - 1, 0), np.float32)
+    for letter in range(len(votes)):
+        own = pairs[bounds[letter] : bounds[letter + 1]]
+        sign = 1 if letters[bounds[letter]] & 1 else -1
+        for one in range(len(own)):
+            allies = 0
+            for other in range(len(own)):
+                across, down = own[other, 2] - own[one, 2], own[other, 3] - own[one, 3]
+                slip_across, slip_down = own[other, 0] - own[one, 0], own[other, 1] - own[one, 1]
+                slip = abs(across + sign * slip_across) + abs(down + sign * slip_down)
+                allies += slip <= 3 + 0.06 * (abs(across) + abs(down))
+            own[one, 4] *= min(allies, 5) / 5
+            votes[letter] += own[one, 4]
+    return votes
