@@ -56,14 +56,14 @@ class Rejected(Event):
 class PieceRejected(Rejected):
     """A first pass or an update was refused, and nothing changed."""
 
-    piece_id: str | None = Field(None, description="Absent if it could not be read.")
+    piece_id: str | None = Field(default=None, description="Absent if it could not be read.")
 
 
 class LookupRejected(Rejected):
     """A lookup was refused."""
 
     subject = "lookup"
-    lookup_id: str | None = Field(None, description="Nil if it could not be read.")
+    lookup_id: str | None = Field(default=None, description="Nil if it could not be read.")
 
     def to_map(self) -> dict[str, Any]:
         return super().to_map() | {"lookup_id": self.lookup_id}
@@ -72,8 +72,8 @@ class LookupRejected(Rejected):
 class Candidate(Message):
     piece_id: str
     score: float = Field(description="Higher is better; comparable within one answer.")
-    fits: bool | None = Field(None, description="True for each letter that an `ambiguous` image could be.")
-    metadata: dict[str, Any] | None = Field(None, description="Given with `fits`.")
+    fits: bool | None = Field(default=None, description="True for each letter that an `ambiguous` image could be.")
+    metadata: dict[str, Any] | None = Field(default=None, description="Given with `fits`.")
 
 
 class LookupAnswered(Event):
@@ -86,15 +86,19 @@ class LookupAnswered(Event):
     captured_at: int = Field(description="Epoch milliseconds.")
     method: Method
     candidates: list[Candidate] = Field(description="Best first.")
-    piece_id: str | None = Field(None, description="`match`: the letter.")
-    confidence: float | None = Field(None, description="`match`: from 0 to 1.")
-    metadata: dict[str, Any] | None = Field(None, description="`match`: the letter's current metadata.")
-    revision: int | None = Field(None, description="`match`: the letter's highest revision.")
-    first_seen: int | None = Field(None, description="`match`: `captured_at` of the first pass.")
-    reason: NoMatchReason | None = Field(None, description="`no_match`: why. After `ingest_behind`, ask again.")
-    category: str | None = Field(None, description="`ranked` by `texture`: the class, when letters carry labels.")
-    late: bool | None = Field(None, description="True when answered after the lookup's deadline.")
-    explanation: bytes | None = Field(None, repr=False, description="With `explain`: the console's packed evidence.")
+    piece_id: str | None = Field(default=None, description="`match`: the letter.")
+    confidence: float | None = Field(default=None, description="`match`: from 0 to 1.")
+    metadata: dict[str, Any] | None = Field(default=None, description="`match`: the letter's current metadata.")
+    revision: int | None = Field(default=None, description="`match`: the letter's highest revision.")
+    first_seen: int | None = Field(default=None, description="`match`: `captured_at` of the first pass.")
+    reason: NoMatchReason | None = Field(default=None, description="`no_match`: why. After `ingest_behind`, ask again.")
+    category: str | None = Field(
+        default=None, description="`ranked` by `texture`: the class, when letters carry labels."
+    )
+    late: bool | None = Field(default=None, description="True when answered after the lookup's deadline.")
+    explanation: bytes | None = Field(
+        default=None, repr=False, description="With `explain`: the console's packed evidence."
+    )
 
 
 AnyEvent = PieceStored | PieceUpdated | PieceRejected | LookupAnswered | LookupRejected

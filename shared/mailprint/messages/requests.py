@@ -38,9 +38,13 @@ class Request(Message):
 
 class Capture(Request):
     image: bytes = Field(repr=False, description="The bytes of the image file, of up to 50 megapixels.")
-    dpi: Dpi | None = Field(None, description="The resolution. Default: the file's tag, else MAILPRINT_DEFAULT_DPI.")
-    machine: Label | None = Field(None, description="The sorter that saw the letter.")
-    captured_at: Time | None = Field(None, description="When it saw the letter. Default: when this is processed.")
+    dpi: Dpi | None = Field(
+        default=None, description="The resolution. Default: the file's tag, else MAILPRINT_DEFAULT_DPI."
+    )
+    machine: Label | None = Field(default=None, description="The sorter that saw the letter.")
+    captured_at: Time | None = Field(
+        default=None, description="When it saw the letter. Default: when this is processed."
+    )
 
 
 class FirstPass(Capture):
@@ -48,9 +52,13 @@ class FirstPass(Capture):
 
     route = "first_pass"
     piece_id: Id = Field(description="Unique across machines, and not used again within the retention.")
-    metadata: Metadata | None = Field(None, description="What the first pass learned, up to 16 KiB; given on a match.")
-    category: Label | None = Field(None, description="A label for the classifier of the `texture` method.")
-    replaces: Id | None = Field(None, description="An earlier feed of this letter, as after a jam; it is closed.")
+    metadata: Metadata | None = Field(
+        default=None, description="What the first pass learned, up to 16 KiB; given on a match."
+    )
+    category: Label | None = Field(default=None, description="A label for the classifier of the `texture` method.")
+    replaces: Id | None = Field(
+        default=None, description="An earlier feed of this letter, as after a jam; it is closed."
+    )
 
     @model_validator(mode="after")
     def _replaces_another(self) -> Self:
@@ -65,8 +73,8 @@ class Update(Request):
     route = "update"
     piece_id: Id = Field(description="The letter to change.")
     revision: int = Field(ge=1, lt=2**53, description="The highest wins; the first pass is 0.")
-    metadata: Metadata | None = Field(None, description="Replaces the letter's metadata.")
-    closed: bool | None = Field(None, description="True ends the letter's matching and keeps its journey.")
+    metadata: Metadata | None = Field(default=None, description="Replaces the letter's metadata.")
+    closed: bool | None = Field(default=None, description="True ends the letter's matching and keeps its journey.")
 
 
 class Lookup(Capture):
@@ -75,11 +83,17 @@ class Lookup(Capture):
     route = "lookup"
     id_field = "lookup_id"
     lookup_id: Id = Field(description="Unique across machines. A repeat with the same image gets the same decision.")
-    method: Method = Field("fingerprint", description="`graph` and `texture` rank similar letters and decide nothing.")
-    top: int = Field(5, ge=1, le=100, description="How many candidates to list.")
-    deadline: Time | None = Field(None, description="Past this time the lookup yields to live ones and is `late`.")
-    record: bool = Field(True, description="False: the answer goes to `reply_to` only, and nothing is recorded.")
-    explain: bool = Field(False, description="With `record: false`, adds the evidence and the query's picture.")
+    method: Method = Field(
+        default="fingerprint", description="`graph` and `texture` rank similar letters and decide nothing."
+    )
+    top: int = Field(default=5, ge=1, le=100, description="How many candidates to list.")
+    deadline: Time | None = Field(
+        default=None, description="Past this time the lookup yields to live ones and is `late`."
+    )
+    record: bool = Field(
+        default=True, description="False: the answer goes to `reply_to` only, and nothing is recorded."
+    )
+    explain: bool = Field(default=False, description="With `record: false`, adds the evidence and the query's picture.")
 
 
 REQUESTS: dict[str, type[Request]] = {kind.route: kind for kind in (FirstPass, Update, Lookup)}

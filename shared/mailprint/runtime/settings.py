@@ -43,16 +43,16 @@ class Settings(BaseSettings):
     redis_url: SecretStr = SecretStr("redis://localhost")
     ca_file: FilePath | None = None
     retention: Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(seconds=1))] = timedelta(days=3)
-    default_dpi: float = Field(200, ge=25, le=10_000)
+    default_dpi: float = Field(default=200, ge=25, le=10_000)
     cache_dir: Path = Field(default_factory=lambda: Path.home() / ".cache" / "mailprint" / "index")
-    graph_anchors: int = Field(9, ge=1, le=64)
-    graph_shortlist_ratio: float = Field(0.3, gt=0, le=1)
-    graph_shortlist_cap: int = Field(6000, ge=100)
+    graph_anchors: int = Field(default=9, ge=1, le=64)
+    graph_shortlist_ratio: float = Field(default=0.3, gt=0, le=1)
+    graph_shortlist_cap: int = Field(default=6000, ge=100)
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     metrics_host: str = "127.0.0.1"
-    metrics_port: int = Field(0, ge=0, le=65535)
+    metrics_port: int = Field(default=0, ge=0, le=65535)
     console_host: str = "127.0.0.1"
-    console_port: int = Field(8080, ge=0, le=65535)
+    console_port: int = Field(default=8080, ge=0, le=65535)
     console_token: SecretStr | None = None
 
     @field_validator("amqp_url")

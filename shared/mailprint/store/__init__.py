@@ -1,0 +1,1 @@
+"""Redis: letters, answers, the log and the published index."""

@@ -1,0 +1,80 @@
+"""What the services tell each other and the console about their work."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from mailprint.runtime.clock import now_ms
+from mailprint.store import keys
+from mailprint.store.connection import LUA_NOW, Command, Script, Store, expiring
+
+BUCKET_MS = 10_000
+HISTORY_MS = 3_600_000
+PRESENT_FOR_MS = 10_000
+TRIES_KEPT_MS = 3_600_000
+
+# Notes that hold for a time, judged by Redis's clock alone.
+_NOTE = Script(f"""{LUA_NOW}
+redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
+if ARGV[3] then redis.call('ZREM', KEYS[1], ARGV[3]) end
+redis.call('ZADD', KEYS[1], now + ARGV[2], ARGV[1])
+redis.call('PEXPIRE', KEYS[1], 60000)
+""")
+_NOTES = Script(f"{LUA_NOW} return redis.call('ZRANGEBYSCORE', KEYS[1], now, '+inf')")
+_ALL = Script("return redis.call('HGETALL', KEYS[1])")
+
+
+@dataclass(frozen=True)
+class Bucket:
+    start_ms: int
+    counts: dict[tuple[str, str], int]
+    """By machine and the event's routing key."""
+
+
+def report(store: Store, role: str, name: str, answered: Mapping[tuple[str, str], int]) -> None:
+    """Says that a service is alive, and what it has answered since its last report."""
+    key = f"{keys.COUNTS}{now_ms() // BUCKET_MS}"
+    store.run(
+        _NOTE([keys.SERVICES], f"{role} {name}", PRESENT_FOR_MS),
+        *(expiring(HISTORY_MS, "HINCRBY", key, f"{kind} {machine}", n) for (machine, kind), n in answered.items()),
+    )
+
+
+def live_services(store: Store) -> dict[str, int]:
+    return dict(Counter(note.decode().split()[0] for note in store.one(_NOTES([keys.SERVICES]))))
+
+
+def counts(store: Store, seconds: float) -> list[Bucket]:
+    """The buckets of the last seconds, oldest first; the last is still filling."""
+    now = now_ms()
+    numbers = range(int(now - min(seconds * 1000, HISTORY_MS)) // BUCKET_MS, now // BUCKET_MS + 1)
+    buckets = []
+    for number, fields in zip(numbers, store.run(*(_ALL([f"{keys.COUNTS}{n}"]) for n in numbers)), strict=True):
+        names = (name.decode().partition(" ") for name in fields[::2])
+        found = {(machine, kind): int(n) for (kind, _, machine), n in zip(names, fields[1::2], strict=True)}
+        buckets.append(Bucket(number * BUCKET_MS, found))
+    return buckets
+
+
+def note_caught_up(store: Store, name: str, consumers: int, before: int, for_ms: int) -> None:
+    """An ingest, one of `consumers` (it said `before` last time), vouches that it is not behind."""
+    store.one(_NOTE([keys.INGESTS], f"{name} {consumers}", for_ms, f"{name} {before}"))
+
+
+def ask_ingests() -> Command:
+    return _NOTES([keys.INGESTS])
+
+
+def all_ingests_vouch(notes: Any) -> bool:
+    """Whether as many ingests vouch as any of them saw consuming. One that hangs holds messages and says nothing."""
+    return bool(notes) and len(notes) >= max(int(note.split()[1]) for note in notes)
+
+
+def begin_try(store: Store, body_digest: bytes) -> int:
+    """Counts a start of work on a redelivered message. Only a crash leaves the count standing."""
+    return int(store.one(expiring(TRIES_KEPT_MS, "INCR", keys.TRIES + body_digest.hex())))
+
+
+def end_try(store: Store, body_digest: bytes) -> None:
+    store.one(("DEL", keys.TRIES + body_digest.hex()))

@@ -1,0 +1,154 @@
+"""Saved answers. The first to be saved under a lookup id is the decision, and a saved match is the sighting.
+
+A letter's record and the feed of sightings only point at answers, and their readers check what they point at.
+So the three are written in one round trip and in any order, and a sighting cannot be counted twice.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from mailprint.messages.events import Candidate, LookupAnswered, event_id
+from mailprint.messages.fields import Method, NoMatchReason
+from mailprint.messages.requests import Refusal
+from mailprint.store import keys
+from mailprint.store.connection import Command, Script, Store, expiring
+from mailprint.store.letters import (
+    LOOKUP_FIELD,
+    Head,
+    forgotten_among,
+    pack_versioned,
+    unpack_metadata,
+    unpack_versioned,
+)
+
+FEED_BUCKET_MS = 60_000
+_SAVE = Script("return redis.call('SET', KEYS[1], ARGV[1], 'NX', 'GET', 'PX', ARGV[2])")
+_ERASE = Script("redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])")
+_POINT = Script("""
+local letter = redis.call('HMGET', KEYS[1], 'head', 'metadata', 'revision', 'forgotten')
+if letter[1] and ARGV[1] then redis.call('HSET', KEYS[1], ARGV[1], '') end
+return letter
+""")
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A decision without metadata, which is read from the letters each time that it is published."""
+
+    lookup_id: str
+    image_digest: bytes
+    """Empty in an erased answer, which stands for any image."""
+    recorded_at: int
+    machine: str | None
+    captured_at: int
+    method: Method
+    status: Literal["match", "ambiguous", "no_match", "ranked"]
+    candidates: Sequence[tuple[str, float]] = ()
+    fitting: int = 0
+    """How many of the first candidates the letter is, or could be."""
+    confidence: float | None = None
+    reason: NoMatchReason | None = None
+    category: str | None = None
+
+    @property
+    def named(self) -> list[str]:
+        return [piece_id for piece_id, _ in self.candidates[: self.fitting]]
+
+    @property
+    def event_id(self) -> str:
+        outcome = [piece_id for piece_id, _ in self.candidates] if self.status == "ranked" else sorted(self.named)
+        return event_id("lookup", self.lookup_id, self.image_digest, self.method, self.status, self.reason, outcome)
+
+    def erased(self) -> "Answer":
+        """Takes the place of an answer that named a forgotten letter, so that a redelivery records nothing anew."""
+        seen = self.recorded_at
+        return Answer(self.lookup_id, b"", seen, None, seen, self.method, "no_match", reason="unknown")
+
+    def to_bytes(self) -> bytes:
+        _, *fields = self.__dict__.values()  # the id is in the key
+        return pack_versioned(*fields)
+
+    @classmethod
+    def from_bytes(cls, lookup_id: str, data: bytes) -> Self:
+        return cls(lookup_id, *unpack_versioned(data))
+
+
+def feed_key(recorded_at: int) -> str:
+    return f"{keys.SIGHTINGS}{recorded_at // FEED_BUCKET_MS}"
+
+
+def ask(lookup_id: str) -> Command:
+    return ("GET", keys.ANSWER + lookup_id)
+
+
+def read(store: Store, lookup_ids: Sequence[str]) -> list[Answer]:
+    replies = zip(lookup_ids, store.run(*map(ask, lookup_ids)), strict=True)
+    return [Answer.from_bytes(lookup_id, data) for lookup_id, data in replies if data]
+
+
+def erase(store: Store, answer: Answer) -> None:
+    store.run(
+        _ERASE([keys.ANSWER + answer.lookup_id], answer.erased().to_bytes(), store.retention_ms),
+        ("LREM", feed_key(answer.recorded_at), 0, answer.lookup_id),
+    )
+
+
+def save(store: Store, answer: Answer) -> LookupAnswered:
+    """Saves the answer unless the lookup has one, and returns the event of the one that stands."""
+    packed = answer.to_bytes()
+    commands = [_POINT([keys.LETTER + piece_id], LOOKUP_FIELD + answer.lookup_id) for piece_id in answer.named]
+    if answer.status == "match":
+        commands.append(expiring(store.retention_ms, "RPUSH", feed_key(answer.recorded_at), answer.lookup_id))
+    earlier, *replies = store.run(_SAVE([keys.ANSWER + answer.lookup_id], packed, store.retention_ms), *commands)
+    if earlier and earlier != packed:
+        return repeat(store, answer.lookup_id, answer.image_digest, earlier)
+    letters = replies[: answer.fitting]
+    if any(forgotten for *_, forgotten in letters):  # since the decision, and too early for `forget` to see it
+        erase(store, answer)
+        return _event(answer.erased(), [])
+    return _event(answer, letters)
+
+
+def repeat(store: Store, lookup_id: str, image_digest: bytes, saved: bytes) -> LookupAnswered:
+    """The event for a lookup that has an answer. The first try may have died halfway, so it is saved once more."""
+    answer = Answer.from_bytes(lookup_id, saved)
+    if answer.image_digest not in (image_digest, b""):
+        raise Refusal("conflict", "this lookup_id was already answered for another image")
+    event = save(store, answer)
+    gone = forgotten_among(store, [candidate.piece_id for candidate in event.candidates])
+    return event.model_copy(update={"candidates": [each for each in event.candidates if each.piece_id not in gone]})
+
+
+def unsaved(store: Store, answer: Answer) -> LookupAnswered:
+    """The event for an inquiry or a provisional answer."""
+    return _event(answer, store.run(*(_POINT([keys.LETTER + piece_id]) for piece_id in answer.named)))
+
+
+def _event(answer: Answer, letters: list[Any]) -> LookupAnswered:
+    candidates = [Candidate(piece_id=piece_id, score=score) for piece_id, score in answer.candidates]
+    match: dict[str, Any] = {}
+    if answer.status == "match":
+        head, metadata, revision, _ = letters[0]
+        match = {
+            "piece_id": candidates[0].piece_id,
+            "metadata": unpack_metadata(metadata),
+            "revision": int(revision or 0),
+            "first_seen": Head.from_bytes(head).captured_at if head else None,
+        }
+    else:
+        for rank, (_, metadata, *_) in enumerate(letters):
+            candidates[rank] = candidates[rank].model_copy(update={"fits": True, "metadata": unpack_metadata(metadata)})
+    return LookupAnswered(
+        event_id=answer.event_id,
+        status=answer.status,
+        lookup_id=answer.lookup_id,
+        machine=answer.machine,
+        captured_at=answer.captured_at,
+        method=answer.method,
+        candidates=candidates,
+        confidence=answer.confidence,
+        reason=answer.reason,
+        category=answer.category,
+        **match,
+    )

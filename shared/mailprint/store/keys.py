@@ -1,0 +1,19 @@
+"""Every key in Redis. Those that a script uses together share a {tag}; the rest spread over a Cluster's slots."""
+
+LETTER = "mp:letter:"  # + piece id: the record
+ANSWER = "mp:answer:"  # + lookup id: the saved decision, which is also the sighting
+SIGHTINGS = "mp:sightings:"  # + minute: the lookups that matched in it
+TRIES = "mp:tries:"  # + digest of a body: how often work on it began and did not end
+COUNTS = "mp:counts:"  # + bucket: messages by machine and status
+SERVICES = "mp:services"
+
+LOG = "mp:{log}"
+INGESTS = "mp:{log}:ingests"
+
+MANIFEST = "mp:{index}:manifest"
+LEADER = "mp:{index}:leader"
+UPLOADS = "mp:{index}:uploads"
+CHUNK = "mp:chunk:"  # + segment name and number
+
+RECENT_ORDER = "mp:{recent}:order:"  # + status
+RECENT = "mp:{recent}:lookup:"  # + lookup id

@@ -1,0 +1,119 @@
+"""The last lookups of each status, with their evidence, for the console."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass
+from typing import Self
+
+import msgpack
+
+from mailprint.messages.events import LookupAnswered
+from mailprint.retrieval.fingerprint.decision import Evidence, PairedRegion, Spot
+from mailprint.store import keys
+from mailprint.store.connection import Script, Store
+from mailprint.store.letters import forgotten_among
+
+KEPT_PER_STATUS = 100
+STATUSES = ("match", "ambiguous", "no_match", "ranked")
+_ADD = Script("""
+local prefix, ttl, kept = unpack(ARGV, 1, 3)
+for i = 4, #ARGV, 4 do
+  local id, time, event, explanation = unpack(ARGV, i, i + 3)
+  redis.call('ZREM', KEYS[2], id)
+  redis.call('ZADD', KEYS[1], time, id)
+  redis.call('HSET', prefix .. id, 'event', event, 'explanation', explanation)
+  redis.call('PEXPIRE', prefix .. id, ttl)
+end
+for _, id in ipairs(redis.call('ZRANGE', KEYS[1], 0, -kept - 1)) do redis.call('DEL', prefix .. id) end
+redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -kept - 1)
+redis.call('PEXPIRE', KEYS[1], ttl)
+""")
+_LIST = Script("""
+local found = {}
+for _, order in ipairs(KEYS) do
+  local ids = redis.call('ZRANGE', order, 0, -1, 'WITHSCORES')
+  for i = 1, #ids, 2 do
+    local event = redis.call('HGET', ARGV[1] .. ids[i], 'event')
+    if event then found[#found + 1] = {ids[i + 1], event} end
+  end
+end
+return found
+""")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    evidence: Mapping[str, Evidence]
+    """By piece id, for the candidates whose ink was compared."""
+    picture: bytes
+    """The query's ink, as a PNG file."""
+
+    def to_bytes(self) -> bytes:
+        evidence = {piece_id: astuple(each) for piece_id, each in self.evidence.items()}
+        packed: bytes = msgpack.packb((evidence, self.picture), default=lambda scalar: scalar.item())
+        return packed
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        packed, picture = msgpack.unpackb(data, use_list=False)
+        evidence = {
+            piece_id: Evidence(
+                flipped, tuple(PairedRegion(*each) for each in regions), tuple(Spot(*each) for each in spots), *rest
+            )
+            for piece_id, (flipped, regions, spots, *rest) in packed.items()
+        }
+        return cls(evidence, picture)
+
+
+@dataclass(frozen=True)
+class Recent:
+    event: LookupAnswered
+    time: float
+    explanation: bytes = b""
+
+
+def _without_metadata(event: LookupAnswered) -> bytes:
+    fields = event.to_map()
+    for entry in (fields, *fields["candidates"]):
+        entry.pop("metadata", None)
+    packed: bytes = msgpack.packb(fields)
+    return packed
+
+
+def add(store: Store, lookups: Sequence[Recent]) -> None:
+    commands, kept = [], []
+    for status in STATUSES:
+        last = [each for each in lookups if each.event.status == status][-KEPT_PER_STATUS:]
+        rows = [(each.event.lookup_id, each.time, _without_metadata(each.event), each.explanation) for each in last]
+        if rows:
+            # An id leaves the list of `no_match` when its provisional answer is followed by another.
+            orders = [keys.RECENT_ORDER + status, keys.RECENT_ORDER + "no_match"]
+            values = (value for row in rows for value in row)
+            commands.append(_ADD(orders, keys.RECENT, store.retention_ms, KEPT_PER_STATUS, *values))
+            kept += last
+    store.run(*commands)
+    # A letter may have been forgotten while its lookup waited here. Checking after the write leaves no gap.
+    named = [candidate.piece_id for each in kept for candidate in each.event.candidates[: 5 if each.explanation else 1]]
+    if forgotten := forgotten_among(store, named):
+        remove_naming(store, forgotten)
+
+
+def recent_lookups(store: Store) -> list[LookupAnswered]:
+    """Newest first, without metadata."""
+    found = store.one(_LIST([keys.RECENT_ORDER + status for status in STATUSES], keys.RECENT))
+    found.sort(key=lambda row: -float(row[0]))
+    return [LookupAnswered.model_validate(msgpack.unpackb(event)) for _, event in found]
+
+
+def explanation(store: Store, lookup_id: str) -> Explanation | None:
+    """None if the lookup is no longer recent, or its matcher had no time to spare for the picture."""
+    data = store.one(("HGET", keys.RECENT + lookup_id, "explanation"))
+    return Explanation.from_bytes(data) if data else None
+
+
+def remove_naming(store: Store, piece_ids: set[str]) -> None:
+    """Removes every lookup with one of the letters among its candidates: a near miss may show the letter too."""
+    for event in recent_lookups(store):
+        if any(candidate.piece_id in piece_ids for candidate in event.candidates):
+            store.run(
+                ("DEL", keys.RECENT + event.lookup_id), ("ZREM", keys.RECENT_ORDER + event.status, event.lookup_id)
+            )
