@@ -2,8 +2,10 @@
 
 from typing import ClassVar, Literal
 
+from mailprint.runtime.errors import UserError
 
-class ImageRefused(Exception):
+
+class ImageRefused(UserError):
     reason: ClassVar[Literal["bad_image", "too_large", "too_little_ink"]]
 
 

@@ -58,6 +58,9 @@ class QueryCodes:
         """The x and y of each code, in coarse pixels."""
         return (self.words & np.uint64(2**POSITION_BITS - 1)).astype(np.int64)
 
+    def chosen(self, mask: NDArray[np.bool_]) -> "QueryCodes":
+        return QueryCodes(self.words[mask], self.certainty[mask])
+
 
 def query_codes(face: Face) -> QueryCodes:
     points, strength = _keypoints(face.coarse, face.inked)

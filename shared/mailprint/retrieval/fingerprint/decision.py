@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Box = tuple[int, int, int, int]
-"""Left, top, width and height, in pixels of a deskewed face."""
+from mailprint.record.arrays import Box
 
 RegionState = Literal["fits", "changed", "unseen"]
 
@@ -31,10 +30,10 @@ class Spot:
 
 @dataclass(frozen=True)
 class Evidence:
-    """One comparison of the query with a stored letter. Query boxes are on the face as turned by `flipped`."""
+    """One comparison of the query with a stored letter. Each box is on its own face, as that face lies."""
 
     flipped: bool
-    """The query had to be turned by 180 degrees to lie like the stored letter."""
+    """One face is upside down beside the other."""
     regions: tuple[PairedRegion, ...]
     spots: tuple[Spot, ...]
 

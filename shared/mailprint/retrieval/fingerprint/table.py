@@ -16,7 +16,6 @@ from mailprint.record.arrays import Floats
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.codes import BITS, POSITION_BITS, QueryCodes, Words
 
-NEIGHBOURS = 16
 FARTHEST = 50
 """No code at this distance or beyond is a neighbour. Unrelated codes lie near 78."""
 _BUCKET = 32  # codes, on average
@@ -32,15 +31,15 @@ class Neighbours:
     """For each query code, the nearest stored codes found so far, nearest first."""
 
     distances: Integers
-    """Shape (n, NEIGHBOURS); `FARTHEST` where there is none."""
+    """Shape (codes, neighbours); `FARTHEST` where there is none."""
     letters: Integers
     """The number of the table times 2**33, plus the letter's row times 2, plus 1 if it lies upside down."""
     places: Integers
     """The x of the stored code times 2**POSITION_BITS, plus its y."""
 
     @classmethod
-    def none(cls, codes: int) -> "Neighbours":
-        shape = codes, NEIGHBOURS
+    def none(cls, codes: int, neighbours: int) -> "Neighbours":
+        shape = codes, neighbours
         return cls(np.full(shape, FARTHEST, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.int64))
 
 
@@ -179,7 +178,7 @@ def _search(
                 distance = _ones(a) + _ones(a & sure_even) + min(upright, turned)
                 measured[index] = distance << np.uint64(1) | np.uint64(turned < upright)
             for index in range(len(evens)):
-                distance, slot = np.int64(measured[index]) >> 1, NEIGHBOURS - 1
+                distance, slot = np.int64(measured[index]) >> 1, distances.shape[1] - 1
                 if distance >= distances[code, slot]:
                     continue
                 while slot and distances[code, slot - 1] > distance:

@@ -9,7 +9,7 @@ import numpy as np
 from mailprint.record.arrays import Floats
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.codes import POSITION_BITS, QueryCodes
-from mailprint.retrieval.fingerprint.table import NEIGHBOURS, CodeTable, Integers, Neighbours, Probes
+from mailprint.retrieval.fingerprint.table import FARTHEST, CodeTable, Integers, Neighbours, Probes
 
 
 class Shelf(Protocol):
@@ -32,12 +32,27 @@ class Suspect:
     """Stored x and y, query x and y (coarse pixels) and weight of the codes that voted."""
 
 
-def suspects(codes: QueryCodes, shelves: Sequence[Shelf], doubted: int = 3) -> Iterator[Suspect]:
-    """The letters with votes, most first, each once. A search's cost doubles with each bit that is `doubted`."""
-    probes, found = Probes.of(codes, doubted), Neighbours.none(len(codes.words))
+@dataclass(frozen=True)
+class Effort:
+    neighbours: int
+    """Print that more letters than this share gets almost no vote."""
+    doubted: int
+    """Leading bits that are tried both ways; each doubles the cost."""
+
+
+QUICK = Effort(neighbours=16, doubted=3)
+THOROUGH = Effort(neighbours=128, doubted=5)
+
+
+def suspects(
+    codes: QueryCodes, shelves: Sequence[Shelf], effort: Effort = QUICK, weights: Floats | None = None
+) -> Iterator[Suspect]:
+    """The letters with votes, most first, each once. `weights` scales the vote of each code."""
+    probes, found = Probes.of(codes, effort.doubted), Neighbours.none(len(codes.words), effort.neighbours)
     for number, shelf in enumerate(shelves):
         shelf.codes.search(probes, number, found)
-    letters, pairs = _ballots(found.distances, found.letters, found.places, codes.points)
+    weights = np.ones(len(codes.words), np.float32) if weights is None else weights
+    letters, pairs = _ballots(found.distances, found.letters, found.places, codes.points, weights)
     order = np.argsort(letters)
     letters, pairs = letters[order], pairs[order]
     bounds = np.flatnonzero(np.diff(letters, prepend=-1, append=-1))
@@ -52,25 +67,29 @@ def suspects(codes: QueryCodes, shelves: Sequence[Shelf], doubted: int = 3) -> I
 
 
 @kernel
-def _ballots(distances: Integers, letters: Integers, places: Integers, points: Integers) -> tuple[Integers, Floats]:
+def _ballots(
+    distances: Integers, letters: Integers, places: Integers, points: Integers, weights: Floats
+) -> tuple[Integers, Floats]:
     """A code's vote is its margin over the last neighbour, shared among those as near: common print counts little."""
     chosen, pairs = np.empty(distances.size, np.int64), np.empty((distances.size, 5), np.float32)
     count = 0
     for code in range(len(distances)):
         first, total = count, 0.0
-        for slot in range(NEIGHBOURS):
-            margin = distances[code, -1] - distances[code, slot] + (slot == 0 and letters[code, -1] > 0)
+        for slot in range(distances.shape[1]):
+            if distances[code, slot] == FARTHEST:
+                break
+            margin = distances[code, -1] - distances[code, slot] + 1  # never 0, or identical letters would hide
             repeated = False
             for earlier in range(first, count):
                 repeated |= chosen[earlier] == letters[code, slot]
-            if margin <= 0 or repeated:
+            if repeated:
                 continue
             chosen[count], total = letters[code, slot], total + margin**2
             pairs[count, 0], pairs[count, 1] = divmod(places[code, slot], 1 << POSITION_BITS)
             pairs[count, 2], pairs[count, 3], pairs[count, 4] = points[code, 0], points[code, 1], margin
             count += 1
         for pair in range(first, count):
-            pairs[pair, 4] *= pairs[pair, 4] / np.sqrt(total)
+            pairs[pair, 4] *= weights[code] * pairs[pair, 4] / np.sqrt(total)
     return chosen[:count], pairs[:count]
 
 
