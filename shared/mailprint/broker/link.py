@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -44,6 +45,12 @@ class Delivery:
     routing_key: str
     properties: BasicProperties
     body: bytes
+
+
+def _deliver(
+    to: Callable[[Delivery], None], queue: str, _channel: Channel, method: Any, properties: BasicProperties, body: bytes
+) -> None:
+    to(Delivery(queue, method.delivery_tag, method.redelivered, method.routing_key, properties, body))
 
 
 def _parameters(url: str, name: str, ca_file: Path | None) -> pika.URLParameters:
@@ -97,8 +104,9 @@ class Link:
         self._connection.add_on_connection_unblocked_callback(lambda *_: setattr(self, "blocked", False))
         self.channel = self._connection.channel(on_open_callback=lambda _: None)
         self.channel.add_on_close_callback(self._on_closed)
-        self.channel.add_on_cancel_callback(lambda _: self._fail("a queue that was being read is gone"))
+        self.channel.add_on_cancel_callback(lambda _: self.fail("a queue that was being read is gone"))
         self.channel.add_on_return_callback(self._on_returned)
+        self.channel.add_callback(lambda _: self._on_empty(), [Basic.GetEmpty], one_shot=False)
         self.wait(lambda: self.channel.is_open)
         self.call(self.channel.confirm_delivery, self._on_confirmed)
 
@@ -123,7 +131,7 @@ class Link:
         while not done():
             left = deadline - time.monotonic()
             if left <= 0:
-                self._fail("it has raised a memory or disk alarm" if self.blocked else f"no answer in {timeout:g} s")
+                self.fail("it has raised a memory or disk alarm" if self.blocked else f"no answer in {timeout:g} s")
             self.pump(left)
 
     def wake(self) -> None:
@@ -146,14 +154,17 @@ class Link:
 
     def consume(self, queue: str, prefetch: int) -> None:
         """Has the queue's messages arrive in `inbox`, up to `prefetch` of them unacked."""
-
-        def receive(_channel: Channel, method: Any, properties: BasicProperties, body: bytes) -> None:
-            self.inbox.append(
-                Delivery(queue, method.delivery_tag, method.redelivered, method.routing_key, properties, body)
-            )
-
         self.call(self.channel.basic_qos, prefetch_count=prefetch)
-        self.call(self.channel.basic_consume, queue, receive)
+        self.call(self.channel.basic_consume, queue, partial(_deliver, self.inbox.append, queue))
+
+    def get(self, queue: str) -> Delivery | None:
+        """Takes one message, unacked. None if the queue is empty."""
+        self.pump()
+        replies: list[Delivery | None] = []
+        self._on_empty = partial(replies.append, None)
+        self.channel.basic_get(queue, partial(_deliver, replies.append, queue))
+        self.wait(lambda: replies)
+        return replies[0]
 
     def ack(self, delivery: Delivery) -> None:
         if not self._failure:
@@ -188,7 +199,7 @@ class Link:
         if not self._connection.is_closed:  # pika has no public way to drop a connection that hangs
             self._connection._terminate_stream(AMQPError("the broker does not answer"))
             self._turn(0)
-        self._fail("the link is closed")
+        self.fail("the link is closed")
         self._loop.close()
 
     def __enter__(self) -> Self:
@@ -203,14 +214,15 @@ class Link:
         self._loop.remove_timeout(timer)
         self._loop.process_timeouts()
 
-    def _fail(self, cause: str, code: int | None = None) -> None:
+    def fail(self, cause: str, code: int | None = None) -> None:
+        """Makes the next `pump` raise BrokerDown. A callback must do this rather than raise."""
         self._failure = self._failure or BrokerDown(f"{self._where}: {cause}", code)
 
     def _on_closed(self, _source: object, error: BaseException) -> None:
         if isinstance(error, ChannelClosedByBroker):
-            self._fail(error.reply_text, error.reply_code)
+            self.fail(error.reply_text, error.reply_code)
         else:
-            self._fail(repr(error))
+            self.fail(repr(error))
 
     def _on_returned(self, _channel: Channel, method: Any, _properties: BasicProperties, _body: bytes) -> None:
         # A return carries no number, so it counts against everything on that route: sending twice does no harm.

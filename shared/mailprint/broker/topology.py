@@ -1,6 +1,11 @@
 """The exchanges and queues. Every service declares all of them each time it connects."""
 
+from typing import Any
+
+from pika.spec import BasicProperties
+
 from mailprint.broker.link import Link
+from mailprint.messages.fields import CONTENT_TYPE
 from mailprint.runtime.errors import UserError
 
 OWN_PREFIX = "mailprint."
@@ -34,3 +39,10 @@ def declare(link: Link) -> None:
         link.call(channel.queue_declare, queue, durable=True, arguments=DURABLE_QUEUE)
         if queue != SLOW_LOOKUPS:  # only matchers publish there
             link.call(channel.queue_bind, queue, IMAGES, route)
+
+
+def persistent(like: BasicProperties | None = None, **more: Any) -> BasicProperties:
+    """Properties of a message that survives a restart, and is answered where `like` asked to be."""
+    if like:
+        more |= {"reply_to": like.reply_to, "correlation_id": like.correlation_id}
+    return BasicProperties(content_type=CONTENT_TYPE, delivery_mode=2, **more)

@@ -182,10 +182,15 @@ def upload(store: Store, parts: list[memoryview], letters: int, expires_at: int)
 
 
 def download(store: Store, ref: SegmentRef) -> Iterator[bytes]:
-    """A missing chunk comes as no bytes: the checksum tells."""
+    """Raises IndexLost after the last chunk if they are not what was uploaded."""
+    checksum = 0
     for first in range(0, ref.chunks, CHUNKS_AT_ONCE):
         numbers = range(first, min(first + CHUNKS_AT_ONCE, ref.chunks))
-        yield from (chunk or b"" for chunk in store.run(*(("GET", _chunk_key(ref.name, n)) for n in numbers)))
+        for chunk in store.run(*(("GET", _chunk_key(ref.name, number)) for number in numbers)):
+            checksum = zlib.crc32(chunk or b"", checksum)
+            yield chunk or b""
+    if checksum != ref.checksum:
+        raise IndexLost("a segment of the index is missing or damaged: waiting for `mailprint anchor` to rebuild it")
 
 
 def sweep(store: Store, term: str) -> None:

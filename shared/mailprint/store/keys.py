@@ -6,6 +6,7 @@ SIGHTINGS = "mp:sightings:"  # + minute: the lookups that matched in it
 TRIES = "mp:tries:"  # + digest of a body: how often work on it began and did not end
 COUNTS = "mp:counts:"  # + bucket: messages by machine and status
 SERVICES = "mp:services"
+SUBSCRIPTIONS = "mp:subscriptions"  # by name: the events and the bound of each durable queue
 
 LOG = "mp:{log}"
 INGESTS = "mp:{log}:ingests"

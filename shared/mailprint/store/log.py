@@ -15,7 +15,7 @@ from mailprint.store.connection import LUA_NOW, Command, Script, Store, StoreDow
 BATCH = 500
 _APPEND = Script("return redis.call('XADD', KEYS[1], '*', 'e', ARGV[1])")
 _FROM_LAST_SEEN = """
-local entries = redis.call('XRANGE', KEYS[1], ARGV[1], '+', 'COUNT', ARGV[2] + 1)
+local entries = redis.call('XRANGE', KEYS[1], ARGV[1], ARGV[3] or '+', 'COUNT', ARGV[2] + 1)
 if #entries == 0 or entries[1][1] ~= ARGV[1] then return false end
 """
 _READ = Script(f"""{_FROM_LAST_SEEN}
@@ -91,8 +91,8 @@ def append_mark(store: Store) -> Position:
     return append(store, msgpack.packb(("mark",)))
 
 
-def ask_after(position: Position, count: int = BATCH) -> Command:
-    return _READ([keys.LOG], str(position), count)
+def ask_after(position: Position, until: Position | None = None) -> Command:
+    return _READ([keys.LOG], str(position), BATCH, str(until or "+"))
 
 
 def parse_after(position: Position, reply: Any) -> Excerpt:
@@ -109,8 +109,8 @@ def parse_after(position: Position, reply: Any) -> Excerpt:
     return Excerpt(letters, forgotten, position, is_last=len(reply) < BATCH)
 
 
-def read_after(store: Store, position: Position) -> Excerpt:
-    return parse_after(position, store.one(ask_after(position)))
+def read_after(store: Store, position: Position, until: Position | None = None) -> Excerpt:
+    return parse_after(position, store.one(ask_after(position, until)))
 
 
 def waiting_after(store: Store, position: Position, enough: int) -> tuple[int, float]:

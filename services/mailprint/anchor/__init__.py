@@ -1,0 +1,1 @@
+"""Learns the anchors and publishes the index."""

@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+from mailprint.runtime.settings import load_settings
+from mailprint.runtime.tuning import tune_for_images
+from mailprint.store import index
+from mailprint.store.connection import Store
+
+
+def command(
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Ask the running anchor service to rebuild the index, and exit.")
+    ] = False,
+) -> None:
+    """Keep the indexes current. A second one stands by; MAILPRINT_* variables configure it."""
+    settings = load_settings()
+    if rebuild:
+        store = Store(settings)
+        while not (current := index.published(store)).damaged and current.body:
+            index.report_damage(store, current.body)
+        print("The anchor service will rebuild the index from the records. Lookups go on meanwhile.")
+        return
+    tune_for_images()
+    from mailprint.anchor.service import serve  # loads NumPy and OpenCV, so it follows the tuning
+
+    serve(settings)

@@ -1,0 +1,115 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from mailprint.broker import dead_letters
+from mailprint.broker.dead_letters import DeadLetter
+from mailprint.broker.link import Link
+from mailprint.cli.output import plain, show_table, when
+from mailprint.cli.system import Data, find_system
+from mailprint.client.formats import json_line
+from mailprint.messages.requests import REQUESTS, Body
+from mailprint.runtime.errors import UserError
+
+KEY_LENGTH = 8
+command = typer.Typer(help="Deal with refused messages, which are kept whole for the retention.")
+Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Keys from `list`, piece or lookup ids.")]
+Reason = Annotated[str | None, typer.Option(help="Those refused for this reason, such as internal_error.")]
+Everything = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
+
+
+@contextmanager
+def _connected(data: Path | None) -> Iterator[Link]:
+    settings = find_system(data)
+    with Link(settings.amqp_url.get_secret_value(), "mailprint dead-letters", settings.ca_file) as link:
+        yield link
+
+
+def _selected(link: Link, names: list[str] | None, reason: str | None) -> Iterator[DeadLetter]:
+    missing = set(names or [])
+    for letter in dead_letters.read(link):
+        known_as = {letter.event_id, letter.event_id[:KEY_LENGTH], letter.id}
+        if (not names or known_as & set(names)) and reason in (None, letter.reason):
+            missing -= known_as
+            yield letter
+    if missing:
+        raise UserError(f"no dead letter is named {plain(', '.join(sorted(missing)))}")
+
+
+def _summary(letter: DeadLetter) -> dict[str, Any]:
+    return {
+        "key": letter.event_id[:KEY_LENGTH],
+        "refused_at": letter.refused_at,
+        "route": letter.route,
+        "id": letter.id,
+        "bytes": len(letter.delivery.body),
+        "reason": letter.reason,
+        "detail": letter.detail,
+    }
+
+
+def _require_choice(names: list[str] | None, reason: str | None, everything: bool) -> None:
+    if everything == bool(names or reason):
+        raise UserError("choose dead letters by name or --reason, or else give --all")
+
+
+@command.command("list")
+def list_them(
+    reason: Reason = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON lines.")] = False,
+    data: Data = None,
+) -> None:
+    """List them, oldest first."""
+    with _connected(data) as link:
+        rows = [_summary(letter) for letter in _selected(link, None, reason)]
+    if as_json:
+        for row in rows:
+            print(json_line(row))
+    elif rows:
+        show_table(list(rows[0]), (list((row | {"refused_at": when(row["refused_at"])}).values()) for row in rows))
+    else:
+        print("No dead letters.")
+
+
+@command.command()
+def show(
+    name: Annotated[str, typer.Argument(help="A key from `list`, a piece id or a lookup id.")],
+    image: Annotated[Path | None, typer.Option(dir_okay=False, help="Write its image to this new file.")] = None,
+    body: Annotated[Path | None, typer.Option(dir_okay=False, help="Write the whole message to this new file.")] = None,
+    data: Data = None,
+) -> None:
+    """Show why one was refused, and the fields that can be read."""
+    with _connected(data) as link:
+        letter = next(_selected(link, [name], None))
+    fields = Body(REQUESTS[letter.route], letter.delivery.body).fields
+    picture = fields.pop("image", None)
+    print(json_line(_summary(letter) | {"fields": fields}))
+    if image and not isinstance(picture, bytes):
+        raise UserError("this message has no image")
+    for path, content in ((image, picture), (body, letter.delivery.body)):
+        if path:
+            path.touch(mode=0o600, exist_ok=False)
+            path.write_bytes(content)
+
+
+@command.command()
+def replay(names: Names = None, reason: Reason = None, everything: Everything = False, data: Data = None) -> None:
+    """Publish them again. One that is refused again comes back here."""
+    _require_choice(names, reason, everything)
+    with _connected(data) as link:
+        for letter in _selected(link, names, reason):
+            dead_letters.replay(link, letter)
+            print(f"replayed {letter.event_id[:KEY_LENGTH]} {plain(letter.id)}")
+
+
+@command.command()
+def purge(names: Names = None, reason: Reason = None, everything: Everything = False, data: Data = None) -> None:
+    """Delete them."""
+    _require_choice(names, reason, everything)
+    with _connected(data) as link:
+        for letter in _selected(link, names, reason):
+            dead_letters.remove(link, letter)
+            print(f"purged {letter.event_id[:KEY_LENGTH]} {plain(letter.id)}")

@@ -1,0 +1,1 @@
+"""Stores first passes and updates."""

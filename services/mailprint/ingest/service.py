@@ -1,0 +1,96 @@
+"""An image in, a record in Redis, an event out."""
+
+from prometheus_client import Gauge
+
+from mailprint.broker.link import Link
+from mailprint.broker.topology import FIRST_PASSES, UPDATES
+from mailprint.ingest.progress import Progress
+from mailprint.messages.events import Event, PieceStored, PieceUpdated, event_id
+from mailprint.messages.requests import Body, FirstPass, Update
+from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.lookup import describe, warm_up
+from mailprint.runtime.clock import now_ms
+from mailprint.runtime.metrics import stage
+from mailprint.runtime.service import running
+from mailprint.runtime.settings import Settings
+from mailprint.store import index, letters, log
+from mailprint.store.connection import Store, StoreFull
+from mailprint.vision.decode import decode_image
+from mailprint.worker.loop import Worker
+
+PREFETCH = 6
+PAUSED = Gauge("mailprint_ingest_paused", "1 while first passes wait for room in Redis.")
+
+
+class Ingest:
+    lane = "live"
+    _progress: Progress
+
+    def __init__(self, settings: Settings, store: Store, name: str) -> None:
+        self._settings, self._store, self._name = settings, store, name
+        self._paused = False
+        PAUSED.set_function(lambda: self._paused)
+
+    def prepare(self, link: Link) -> None:
+        index.start_if_empty(self._store, CODES_VERSION)
+        self._progress = Progress(self._store, link, self._name)
+
+    def queues(self) -> dict[str, int]:
+        return {UPDATES: 32} if self._paused else {UPDATES: 32, FIRST_PASSES: PREFETCH}
+
+    def tick(self) -> None:
+        if self._paused:
+            self._paused = not self._store.has_room()
+        else:
+            self._progress.sample()
+
+    def settle(self) -> None:
+        self._progress.vouch()
+
+    def use_quiet(self) -> bool:
+        return False
+
+    def answer(self, body: Body) -> Event:
+        if body.kind is Update:
+            return self._update(body.parse(Update))
+        try:
+            return self._store_letter(body.parse(FirstPass))
+        except StoreFull:
+            self._paused = True
+            raise
+        finally:
+            self._progress.count_one()
+
+    def _update(self, update: Update) -> PieceUpdated:
+        letters.update(self._store, update)
+        identity = event_id("updated", update.piece_id, update.revision)
+        return PieceUpdated(event_id=identity, piece_id=update.piece_id, revision=update.revision)
+
+    def _store_letter(self, request: FirstPass) -> PieceStored:
+        store, piece_id, now = self._store, request.piece_id, now_ms()
+        with stage("decode"):
+            scan = decode_image(request.image, request.dpi, self._settings.default_dpi)
+        with stage("describe"):
+            found = describe(scan)
+        with stage("store"):
+            metadata, category = letters.pack_metadata(request.metadata), request.category or None
+            identity = letters.identity(request.image, metadata)
+            head = letters.Head(identity, request.machine, request.captured_at or now, now, found.regions, category)
+            entry = log.letter_entry(piece_id, CODES_VERSION, found.codes, found.features, category, store.retention_ms)
+            head = letters.put(store, piece_id, head, found.ink, found.features, metadata, entry)
+            if request.replaces:
+                letters.replace(store, request.replaces, by=piece_id)
+        return PieceStored(
+            event_id=event_id("stored", piece_id, identity),
+            piece_id=piece_id,
+            machine=head.machine,
+            captured_at=head.captured_at,
+            regions=head.regions,
+        )
+
+
+def serve(settings: Settings) -> None:
+    with running("ingest", settings) as life:
+        warm_up()
+        store = Store(settings)
+        Worker(life, settings, store, Ingest(settings, store, life.name)).run()

@@ -1,0 +1,127 @@
+"""A lookup in, a decision saved, an event out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Literal
+
+from mailprint.broker.link import Link
+from mailprint.broker.topology import FIRST_PASSES, LOOKUPS, SLOW_LOOKUPS
+from mailprint.matcher.recent import RecentLookups, explain
+from mailprint.messages.events import LookupAnswered, digest
+from mailprint.messages.requests import Body, Lookup
+from mailprint.replica.replica import Replica
+from mailprint.retrieval.fingerprint.decision import Decision
+from mailprint.retrieval.graph.search import Shortlist
+from mailprint.retrieval.lookup import Ranking, retrieve
+from mailprint.runtime.clock import now_ms
+from mailprint.runtime.metrics import stage
+from mailprint.runtime.settings import Settings
+from mailprint.store import activity, answers, letters
+from mailprint.store.connection import Store
+from mailprint.vision.decode import decode_image, image_pixels
+
+LIVE_PIXELS = 12_000_000
+"""A little over a C4 envelope at 300 dpi."""
+LIVE_BYTES = 3 * 2**20
+
+
+def _overdue(lookup: Lookup) -> bool:
+    return lookup.deadline is not None and now_ms() > lookup.deadline
+
+
+def _is_slow(lookup: Lookup) -> bool:
+    return (
+        lookup.method != "fingerprint"
+        or _overdue(lookup)
+        or len(lookup.image) > LIVE_BYTES
+        or image_pixels(lookup.image) > LIVE_PIXELS
+    )
+
+
+def _as_answer(lookup: Lookup, image_digest: bytes, result: Decision | Ranking) -> answers.Answer:
+    now = now_ms()
+    candidates = [(each.piece_id, float(each.score)) for each in result.candidates]
+    answer = answers.Answer(
+        lookup.lookup_id, image_digest, now, lookup.machine, lookup.captured_at or now, lookup.method, result.status
+    )
+    if isinstance(result, Ranking):
+        return replace(answer, candidates=candidates, category=result.category)
+    fitting = {"match": 1, "ambiguous": sum(each.fits for each in result.candidates), "no_match": 0}[result.status]
+    confidence = float(result.confidence) if result.status == "match" and result.confidence is not None else None
+    return replace(answer, candidates=candidates, fitting=int(fitting), confidence=confidence, reason=result.reason)
+
+
+class Matcher:
+    _link: Link
+
+    def __init__(self, settings: Settings, store: Store, lane: Literal["live", "slow"]) -> None:
+        self.lane: str = lane
+        self.replica = Replica(store, settings.cache_dir)
+        self._settings, self._store = settings, store
+        self._shortlist = Shortlist(settings.graph_shortlist_ratio, settings.graph_shortlist_cap)
+        self._recent = RecentLookups(store)
+
+    def prepare(self, link: Link) -> None:
+        self._link = link
+        self.replica.load()
+
+    def queues(self) -> dict[str, int]:
+        return {LOOKUPS: 4} if self.lane == "live" else {SLOW_LOOKUPS: 3}
+
+    def tick(self) -> None:
+        self.replica.catch_up()
+        self._recent.write_if_due()
+
+    def settle(self) -> None:
+        if self.lane == "live":  # the slow lane builds its tail only when it has a lookup
+            self.replica.tidy()
+
+    def use_quiet(self) -> bool:
+        return self._recent.draw_one()
+
+    def answer(self, body: Body) -> LookupAnswered | None:
+        lookup = body.parse(Lookup)
+        if self.lane == "live" and _is_slow(lookup):
+            return None
+        with stage("catch_up"):
+            # What the ingests vouch for is read ahead of the log, so that the log holds all of it.
+            saved, ingests = self.replica.catch_up(answers.ask(lookup.lookup_id), activity.ask_ingests())
+        if saved and lookup.record:
+            event = answers.repeat(self._store, lookup.lookup_id, digest(lookup.image), saved)
+        else:
+            event = self._work_out(lookup, activity.all_ingests_vouch(ingests))
+        return event.model_copy(update={"late": True}) if _overdue(lookup) else event
+
+    def _work_out(self, lookup: Lookup, vouched: bool) -> LookupAnswered:
+        with stage("decode"):
+            scan = decode_image(lookup.image, lookup.dpi, self._settings.default_dpi)
+        if self.lane == "slow":
+            self.replica.tidy()
+        with stage(lookup.method):
+            shelves, model = self.replica.shelves(), self.replica.generation.model
+            result, face = retrieve(
+                scan, lookup.method, shelves, self._fetch, model=model, top=lookup.top, shortlist=self._shortlist
+            )
+        with stage("save"):
+            answer = _as_answer(lookup, digest(lookup.image), result)
+            if answer.reason == "unknown" and not vouched and self._may_have_missed_some():
+                event = answers.unsaved(self._store, replace(answer, reason="ingest_behind"))
+            else:
+                event = (answers.save if lookup.record else answers.unsaved)(self._store, answer)
+        if lookup.record:
+            self._recent.add(event, result.candidates, face)
+        elif lookup.explain:
+            event = event.model_copy(update={"explanation": explain(result.candidates, face)})
+        return event
+
+    def _may_have_missed_some(self) -> bool:
+        """Asked when the ingests do not vouch. With no ingest at all, nothing is held, and the queue tells."""
+        if self._link.blocked or self._link.depth(FIRST_PASSES) != (0, 0):
+            return True
+        searched = self.replica.position
+        self.replica.catch_up()
+        return self.replica.position != searched
+
+    def _fetch(self, piece_ids: Sequence[str]) -> Mapping[str, bytes]:
+        with stage("fetch"):
+            return letters.inks(self._store, piece_ids, open_only=True)

@@ -1,0 +1,1 @@
+"""A local copy of the index, kept current from the log."""

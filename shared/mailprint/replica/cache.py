@@ -1,0 +1,112 @@
+"""The published segments as read-only files, mapped by every process that shares the folder."""
+
+import fcntl
+import mmap
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.model import Model
+from mailprint.retrieval.segment import Segment
+from mailprint.runtime.errors import UserError
+from mailprint.store import index
+from mailprint.store.connection import Store
+from mailprint.store.index import IndexLost, Manifest, SegmentRef
+
+
+@dataclass(frozen=True)
+class Generation:
+    """A published index, opened. Segments whose letters have all expired are left out."""
+
+    body: bytes
+    manifest: Manifest
+    segments: dict[SegmentRef, Segment]
+    model: Model | None
+
+
+class SegmentCache:
+    def __init__(self, store: Store, folder: Path) -> None:
+        self._store, self._folder = store, folder
+        self._latest: Generation | None = None
+        self._open: dict[SegmentRef, Segment] = {}
+
+    def latest(self) -> Generation:
+        """The current generation: the same object for as long as nothing new is published."""
+        while True:
+            current = index.published(self._store)
+            if self._latest and self._latest.body == current.body:
+                return self._latest
+            # Listed before the manifest is read again, so that no file of a still newer one counts as stale.
+            files = set(self._folder.glob("*.segment"))
+            current = index.published(self._store)
+            manifest = _usable(current.manifest)
+            try:
+                self._open_all(manifest)
+            except IndexLost:
+                if index.published(self._store).body != current.body:
+                    continue  # merged away during the download
+                index.report_damage(self._store, current.body)
+                raise
+            for file in files - {self._path(ref) for ref in self._open}:
+                file.unlink(missing_ok=True)  # whoever still maps it keeps it until done
+            model = Model.from_bytes(manifest.model) if manifest.model else None
+            self._latest = Generation(current.body, manifest, dict(self._open), model)
+
+    def _open_all(self, manifest: Manifest) -> None:
+        now = self._store.now_ms()
+        wanted = [ref for ref in manifest.segments if ref.expires_at > now]
+        for ref in wanted:
+            if ref not in self._open:
+                self._open[ref] = self._map(ref) or self._download(ref)
+        self._open = {ref: self._open[ref] for ref in wanted}
+
+    def _path(self, ref: SegmentRef) -> Path:
+        return self._folder / f"{ref.name}.segment"
+
+    def _map(self, ref: SegmentRef) -> Segment | None:
+        """None if the file is missing or damaged."""
+        try:
+            buffer = _mapped(self._path(ref))
+        except (FileNotFoundError, ValueError):  # an empty file cannot be mapped
+            return None
+        return Segment.from_buffer(buffer) if zlib.crc32(buffer) == ref.checksum else None
+
+    def _download(self, ref: SegmentRef) -> Segment:
+        with self._alone():
+            if segment := self._map(ref):
+                return segment
+            partial = self._folder / "download.partial"
+            partial.unlink(missing_ok=True)
+            partial.touch(mode=0o600)
+            with partial.open("wb") as file:
+                file.writelines(index.download(self._store, ref))
+            segment = Segment.from_buffer(_mapped(partial))
+            partial.replace(self._path(ref))
+            return segment
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """One process downloads, and the others then map the same file."""
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (self._folder / "download.lock").open("a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                yield
+        except OSError as error:
+            raise UserError(f"cannot keep the index in MAILPRINT_CACHE_DIR: {error}") from None
+
+
+def _mapped(path: Path) -> memoryview:
+    with path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+
+
+def _usable(manifest: Manifest | None) -> Manifest:
+    if manifest is None or manifest.codes_version < CODES_VERSION:
+        raise IndexLost("there is no index for this release: waiting for `mailprint anchor` to build it")
+    if manifest.codes_version > CODES_VERSION:
+        raise UserError("the index was built by a later release: upgrade Mailprint")
+    return manifest

@@ -1,0 +1,62 @@
+"""Publishes what follows from a message, and acks it when the broker has confirmed all of that."""
+
+from typing import NamedTuple
+
+from pika.spec import BasicProperties
+
+from mailprint.broker import dead_letters
+from mailprint.broker.link import Confirmation, Delivery, Link
+from mailprint.broker.topology import DEAD_LETTERS, EVENTS, OWN_PREFIX, SLOW_LOOKUPS, persistent
+from mailprint.messages.events import Event, Rejected
+from mailprint.messages.requests import Body
+from mailprint.runtime import metrics
+
+
+class _Outgoing(NamedTuple):
+    exchange: str
+    routing_key: str
+    body: bytes
+    properties: BasicProperties
+    must_arrive: bool = False
+
+
+def defer(link: Link, delivery: Delivery) -> None:
+    _send(link, delivery, [_Outgoing("", SLOW_LOOKUPS, delivery.body, persistent(delivery.properties), True)])
+
+
+def answer(link: Link, delivery: Delivery, body: Body, event: Event, keep_for_ms: int | None) -> None:
+    packed, asked = event.to_bytes(), delivery.properties
+    outgoing = []
+    if isinstance(asked.reply_to, str) and asked.reply_to and not asked.reply_to.startswith(OWN_PREFIX):
+        properties = persistent(message_id=event.event_id, correlation_id=asked.correlation_id)
+        outgoing.append(_Outgoing("", asked.reply_to, packed, properties))
+    if not body.is_inquiry:
+        outgoing.append(_Outgoing(EVENTS, event.routing_key, packed, persistent(message_id=event.event_id)))
+        if keep_for_ms and isinstance(event, Rejected):
+            properties = dead_letters.properties_for(delivery, event, body.id, keep_for_ms)
+            outgoing.insert(0, _Outgoing("", DEAD_LETTERS, delivery.body, properties, True))
+    _send(link, delivery, outgoing)
+
+
+def _send(link: Link, delivery: Delivery, outgoing: list[_Outgoing]) -> None:
+    left = len(outgoing)
+
+    def on_own_queue(outcome: Confirmation) -> None:
+        if outcome == "confirmed":
+            on_confirm(outcome)
+        else:  # the queue was deleted: the next link declares it, and gets this message again
+            link.fail(f"a message for one of Mailprint's own queues was {outcome}")
+
+    def on_confirm(outcome: Confirmation) -> None:
+        nonlocal left
+        if outcome == "refused":
+            # A subscriber's queue is full and set to refuse. The others have the event, and sorting must not stop.
+            metrics.record("events_refused")
+        left -= 1
+        if not left:
+            link.ack(delivery)
+
+    for exchange, routing_key, body, properties, must_arrive in outgoing:
+        link.publish(exchange, routing_key, body, properties, on_own_queue if must_arrive else on_confirm, must_arrive)
+    if not outgoing:
+        link.ack(delivery)
