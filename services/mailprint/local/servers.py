@@ -7,21 +7,14 @@ from pathlib import Path
 import redis
 
 from mailprint.local.fetch import server_prefix
+from mailprint.local.folder import write_private
 from mailprint.local.process import LOOPBACK, Process, free_port
 
 USER = "mailprint"
 
 
-def write_private(path: Path, text: str) -> None:
-    """Replaces the file atomically, with one that only its owner can read."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch(0o600)
-    with draft.open("w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+def physical_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str, object] | None = None) -> Process:
@@ -34,7 +27,7 @@ def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str
         "appendonly": "yes",
         "appendfsync": "always",
         "save": '""',
-        "maxmemory": os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") // 2,
+        "maxmemory": physical_memory() // 2,
         "maxmemory-policy": "noeviction",
         **(config or {}),
     }

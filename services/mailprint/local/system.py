@@ -1,0 +1,158 @@
+"""Starts the servers and the services in order, keeps them running, and stops them in order."""
+
+import logging
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from http.client import HTTPConnection, HTTPException
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NoReturn
+from urllib.parse import quote
+
+from mailprint.local.folder import DataFolder, Endpoints, Remembered, RunningProcess
+from mailprint.local.process import LOOPBACK, Process
+from mailprint.local.servers import epmd_server, physical_memory, rabbitmq_server, redis_server
+from mailprint.runtime.settings import PREFIX, load_settings
+
+log = logging.getLogger(__name__)
+BYTES_A_WORKER = 2**30
+"""Room for one ingest and one matcher with its slow lane."""
+LONGEST_PAUSE_S = 10
+# -P keeps a folder named like one of our libraries, in the working directory, off the path.
+PYTHON = (sys.executable, "-P")
+
+
+def default_workers() -> int:
+    """One for each core that this process may use, as far as half the memory goes."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    return max(1, min(cores, physical_memory() // 2 // BYTES_A_WORKER))
+
+
+def answers_ready(port: int) -> bool:
+    connection = HTTPConnection(LOOPBACK, port, timeout=5)  # not urllib, which would go through the user's proxy
+    try:
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200
+    except (OSError, HTTPException):
+        return False
+    finally:
+        connection.close()
+
+
+class System:
+    """The processes of one data folder. `settings` are MAILPRINT_* variables by their short names, like `retention`."""
+
+    def __init__(self, folder: DataFolder, workers: int, settings: Mapping[str, str]) -> None:
+        self.folder = folder
+        self.servers: list[Process] = []
+        self.services: list[Process] = []
+        self._settings = dict(settings)
+        with folder.remembered() as state:
+            self._add_servers(state)
+            self._add_services(state, workers)
+
+    def _add_servers(self, state: Remembered) -> None:
+        if "redis_url" not in self._settings:
+            store = redis_server(self.folder.path / "redis", state.store_password, state.port("redis"))
+            self.servers.append(store)
+            self._settings["redis_url"] = store.url
+        if "amqp_url" not in self._settings:
+            epmd = epmd_server(self.folder.path / "rabbitmq", state.port("epmd"))
+            broker = rabbitmq_server(self.folder.path / "rabbitmq", state.broker_password, epmd, state.port("rabbitmq"))
+            self.servers += [epmd, broker]
+            self._settings["amqp_url"] = broker.url
+
+    def _add_services(self, state: Remembered, workers: int) -> None:
+        self._settings.setdefault("console_token", state.console_token)
+        self._settings.setdefault("console_port", str(state.port("console page")))
+        self._settings |= {"console_host": LOOPBACK, "metrics_host": LOOPBACK, "cache_dir": f"{self.folder.path}/index"}
+        logs = self.folder.path / "logs"
+        logs.mkdir(exist_ok=True)
+        for role, count in {"anchor": 1, "ingest": workers, "matcher": workers, "console": 1}.items():
+            for name in (f"{role}-{number}" for number in range(1, count + 1)):
+                port = state.port(name)
+                settings = self._settings | {"metrics_port": str(port)}
+                env = os.environ | {PREFIX + setting.upper(): value for setting, value in settings.items()}
+                command, url = (*PYTHON, "-m", "mailprint.cli", role), f"http://{LOOPBACK}:{port}/metrics"
+                answers = partial(answers_ready, port)
+                self.services.append(Process(role, command, logs / f"{name}.log", env, port, url, answers))
+
+    @property
+    def endpoints(self) -> Endpoints:
+        servers = [RunningProcess(role=each.role, pid=each.pid) for each in self.servers if each.role != "epmd"]
+        services = [RunningProcess(role=each.role, pid=each.pid, metrics_url=each.url) for each in self.services]
+        port, token = self._settings["console_port"], quote(self._settings["console_token"])
+        return Endpoints(
+            amqp_url=self._settings["amqp_url"],
+            redis_url=self._settings["redis_url"],
+            console_url=f"http://{LOOPBACK}:{port}/#token={token}",
+            processes=servers + services,
+        )
+
+    def start(self) -> None:
+        for server in self.servers:
+            server.launch()
+            if server.role == "epmd":
+                server.wait_until_ready()
+        # Numba compiles once here, while the servers start, rather than in every service at once.
+        warm_up = "from mailprint.retrieval.lookup import warm_up; warm_up()"
+        subprocess.run([*PYTHON, "-c", warm_up], stderr=subprocess.DEVNULL, check=False)  # a service reports a failure
+        for server in self.servers:
+            server.wait_until_ready()
+        for service in self.services:
+            service.launch()
+        for service in self.services:
+            service.wait_until_ready()
+        self.folder.announce(self.endpoints)
+
+    def supervise(self) -> NoReturn:
+        """Starts again whatever dies: at once, unless it has only just been started."""
+        restarted: dict[Path, tuple[float, float]] = {}
+        while True:
+            time.sleep(0.2)
+            for process in self.servers + self.services:
+                last_start, pause = restarted.get(process.log, (0, 0))
+                age = time.monotonic() - last_start
+                if process.running or age < pause:
+                    continue
+                log.warning(
+                    "%s (pid %d) stopped, and is starting again: see %s", process.role, process.pid, process.log
+                )
+                process.launch()
+                pause = min(2 * pause + 1, LONGEST_PAUSE_S) if age < 2 * LONGEST_PAUSE_S else 1
+                restarted[process.log] = time.monotonic(), pause
+                self.folder.announce(self.endpoints)
+
+    def stop(self) -> None:
+        for service in self.services:
+            service.terminate()
+        for service in self.services:
+            service.wait(timeout=10)
+        for server in reversed(self.servers):
+            server.stop()
+
+
+@contextmanager
+def running_system(data: Path | None, workers: int | None = None, **settings: str) -> Iterator[System]:
+    """A started system, with a private server for each of `amqp_url` and `redis_url` that `settings` lacks."""
+    load_settings(**settings)  # a bad one is reported now, not by every service after the servers have started
+    folder = DataFolder(data)
+    with folder.claimed():
+        system = System(folder, workers or default_workers(), settings)
+        try:
+            system.start()
+            yield system
+        finally:
+            system.stop()
+
+
+@contextmanager
+def temporary_system(workers: int | None = None, **settings: str) -> Iterator[System]:
+    """A system that leaves nothing behind, and ignores any servers that the environment names."""
+    with TemporaryDirectory(prefix="mailprint-") as folder, running_system(Path(folder), workers, **settings) as system:
+        yield system
