@@ -1,0 +1,1 @@
+"""The `graph` method: Liu, Lu and Suen, "Retrieval of Envelope Images Using Graph Matching" (2011)."""

@@ -1,0 +1,131 @@
+"""The one way into the three methods, for the services, the command line and the evaluation alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+import numpy as np
+
+from mailprint.record.arrays import Floats
+from mailprint.record.features import Features
+from mailprint.retrieval.fingerprint import identify as fingerprint
+from mailprint.retrieval.fingerprint import votes
+from mailprint.retrieval.fingerprint.codes import letter_codes
+from mailprint.retrieval.fingerprint.decision import Candidate, Decision
+from mailprint.retrieval.fingerprint.identify import Fetch
+from mailprint.retrieval.graph.distance import Rows
+from mailprint.retrieval.graph.graphs import Graphs
+from mailprint.retrieval.graph.search import Shortlist, nearest_graphs
+from mailprint.retrieval.looks import LookTable
+from mailprint.retrieval.model import Model
+from mailprint.retrieval.texture.search import TextureModel, classify, nearest_textures
+from mailprint.vision.attributes import Region, measure, measure_regions
+from mailprint.vision.decode import Scan
+from mailprint.vision.face import Face, read_face
+from mailprint.vision.ink import extract_ink
+
+Method = Literal["fingerprint", "graph", "texture"]
+
+_DEFAULT_SHORTLIST = Shortlist()
+_MOST_EXAMINED = 5000  # closed letters stay in an index until it is next sealed, and are skipped one by one
+_LARGEST_FETCH = 200
+
+
+class Shelf(votes.Shelf, Protocol):
+    """A run of stored letters: a segment of the index, or the tail of the log."""
+
+    @property
+    def looks(self) -> LookTable: ...
+
+
+@dataclass(frozen=True)
+class Description:
+    """All that is kept of a first-pass image."""
+
+    ink: bytes
+    features: bytes
+    codes: bytes
+    regions: int
+
+
+@dataclass(frozen=True)
+class Ranking:
+    candidates: tuple[Candidate, ...]
+    """Most similar first. A score is 1 / (1 + distance)."""
+    category: str | None = None
+    status: Literal["ranked"] = "ranked"
+
+
+def describe(scan: Scan) -> Description:
+    """Raises `TooLittleInk`."""
+    face = read_face(scan)
+    ink = extract_ink(face)
+    return Description(ink.to_bytes(), measure(face).to_bytes(), letter_codes(ink), len(ink.regions))
+
+
+def retrieve(
+    scan: Scan,
+    method: Method,
+    shelves: Sequence[Shelf],
+    fetch: Fetch,
+    *,
+    model: Model | None = None,
+    top: int = 5,
+    shortlist: Shortlist = _DEFAULT_SHORTLIST,
+) -> tuple[Decision | Ranking, Face]:
+    """The answer, and the query as it was compared. Every method works before any model has been learned."""
+    if method == "fingerprint":
+        return fingerprint.identify(scan, shelves, fetch, top)
+    face = read_face(scan)
+    query = measure(face)
+    if not len(query.nodes):
+        return Decision("no_match", (), reason="too_little_ink"), face
+    return rank(query, method, shelves, fetch, model=model, top=top, shortlist=shortlist), face
+
+
+def rank(
+    query: Features,
+    method: Literal["graph", "texture"],
+    shelves: Sequence[Shelf],
+    fetch: Fetch,
+    *,
+    model: Model | None,
+    top: int,
+    shortlist: Shortlist = _DEFAULT_SHORTLIST,
+) -> Ranking:
+    """The papers' methods, on a query that has been measured."""
+    tables = [shelf.looks for shelf in shelves]
+    if not any(map(len, tables)):
+        return Ranking(())
+    if method == "graph":
+        return Ranking(_nearest_open(*nearest_graphs(query.nodes, tables, shortlist), shelves, fetch, top))
+    texture = model.texture if model else TextureModel.scaled_to(tables)
+    category = classify(query, tables, texture)
+    return Ranking(_nearest_open(*nearest_textures(query, tables, texture, category), shelves, fetch, top), category)
+
+
+def _nearest_open(
+    rows: Rows, distances: Floats, shelves: Sequence[Shelf], fetch: Fetch, top: int
+) -> tuple[Candidate, ...]:
+    examined = min(len(rows), _MOST_EXAMINED)
+    order = np.argpartition(distances, examined - 1)[:examined]
+    order = order[np.lexsort((rows[order], distances[order]))]
+    firsts = np.cumsum([0, *(len(shelf.looks) for shelf in shelves)])
+    found: dict[str, Candidate] = {}
+    size = top
+    while len(order) and len(found) < top:
+        batch, order, size = order[:size], order[size:], min(2 * size, _LARGEST_FETCH)
+        homes = firsts.searchsorted(rows[batch], "right") - 1
+        ids = [shelves[home].piece_id(int(row - firsts[home])) for home, row in zip(homes, rows[batch], strict=True)]
+        still_open = fetch(ids)
+        for piece_id, distance in zip(ids, distances[batch], strict=True):
+            if piece_id in still_open:
+                found.setdefault(piece_id, Candidate(piece_id, 1 / (1 + float(distance))))
+    return tuple(found.values())[:top]
+
+
+def warm_up() -> None:
+    """Loads the compiled loops of every method, so that no message waits for them."""
+    fingerprint.warm_up()
+    graphs = Graphs.of([measure_regions([Region(0, 0, np.eye(8, dtype=np.uint8) * 255)]).nodes])
+    graphs.distances(graphs)

@@ -1,0 +1,1 @@
+"""The `texture` method: Emaduldeen and Hashim's document image retrieval from incomplete queries."""
