@@ -7,9 +7,8 @@ from typing import Annotated, TypeVar
 
 import typer
 from PIL import ImageFont
-from rich.console import Console
-from rich.progress import track
 
+from mailprint.cli.batch import progress_bar
 from mailprint.runtime.errors import UserError
 from mailprint.simulate.profiles import PROFILES, Profile
 
@@ -38,5 +37,5 @@ def chosen_profile(name: str, fonts: list[Path] | None = None) -> Profile:
 
 
 def with_progress(items: Iterable[T], total: int, description: str) -> Iterable[T]:
-    console = Console(stderr=True)
-    return track(items, description, total, console=console, transient=True, disable=not console.is_terminal)
+    with progress_bar() as progress:
+        yield from progress.track(items, total, description=description)

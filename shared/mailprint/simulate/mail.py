@@ -189,6 +189,8 @@ class Mail:
     def _conditions(self, rng: Generator) -> tuple[str, ...]:
         if self.profile.troubles == "several":
             return self._several(rng, 0.3)
+        if self.profile.troubles == "torn":
+            return tuple(condition for condition in ("note", "partial") if rng.random() < 0.5)
         return (pick(rng, _SINGLE_TROUBLES),) if self.profile.troubles == "one" and rng.random() < 0.8 else ()
 
     @staticmethod

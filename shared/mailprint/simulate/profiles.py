@@ -56,8 +56,9 @@ class Profile:
     ink: Span = (0.7, 0.92)
     """How much of the light the ink absorbs."""
     roaming_address: bool = False
-    troubles: Literal["none", "one", "several"] = "one"
-    """`one` gives most lookups one condition; `several` combines conditions, on both passes."""
+    troubles: Literal["none", "one", "several", "torn"] = "one"
+    """`one` gives most lookups one condition; `several` combines conditions, on both passes; `torn` takes a part
+    from half the lookups, and writes a note on half."""
 
 
 PROFILES: Mapping[str, Profile] = {
@@ -83,6 +84,6 @@ PROFILES: Mapping[str, Profile] = {
     "roaming": Profile(roaming_address=True),
     # The graph paper's setting: no two letters share an envelope, and only light, noise and skew differ.
     "one-of-a-kind": Profile(mix={"handwritten": 50, "business": 50}, camera=Camera(stretch=0), troubles="none"),
-    # The texture paper's setting: every letter has a category.
-    "mailings": Profile(mix={"bulk": 34, "window": 33, "every_house": 33}),
+    # The texture paper's setting: every letter has a category, and lookups are distorted and incomplete.
+    "mailings": Profile(mix={"bulk": 34, "window": 33, "every_house": 33}, troubles="torn"),
 }

@@ -1,0 +1,96 @@
+"""The stored letters of an evaluation: the index that a matcher would map, with the ink in a file in place of Redis."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from mailprint.evaluate.corpus import Corpus
+from mailprint.retrieval.lookup import describe, warm_up
+from mailprint.retrieval.model import Model
+from mailprint.retrieval.segment import Segment
+from mailprint.runtime.errors import UserError
+from mailprint.vision.errors import ImageRefused
+
+_BATCH = 2000
+
+
+@dataclass(frozen=True)
+class Letter:
+    piece_id: str
+    category: str | None
+    ink: bytes
+    features: bytes
+    codes: bytes
+    expires_at: int = 1
+
+
+@dataclass(frozen=True)
+class Refusal:
+    name: str
+    detail: str
+
+
+def describe_letter(corpus: Corpus, number: int) -> Letter | Refusal:
+    sample = corpus.letter(number)
+    try:
+        described = describe(sample.scan())
+    except ImageRefused as refusal:
+        return Refusal(sample.name, str(refusal))
+    return Letter(sample.name, sample.category, described.ink, described.features, described.codes)
+
+
+@dataclass(frozen=True)
+class Archive:
+    """Opened on first use, so that it can be handed to worker processes, which then share its pages."""
+
+    folder: Path
+
+    def fill(self, described: Iterable[Letter | Refusal]) -> list[Refusal]:
+        """Stores the letters, numbered as they come, and returns those that were refused."""
+        refusals, segments, numbered = [], [], enumerate(described)
+        with closing(sqlite3.connect(self.folder / "letters.db")) as database, database:
+            database.execute("CREATE TABLE letters (number INTEGER PRIMARY KEY, id TEXT UNIQUE, category TEXT, ink)")
+            while batch := list(islice(numbered, _BATCH)):
+                refusals += [item for _, item in batch if isinstance(item, Refusal)]
+                if letters := {number: item for number, item in batch if isinstance(item, Letter)}:
+                    rows = [(number, item.piece_id, item.category, item.ink) for number, item in letters.items()]
+                    database.executemany("INSERT INTO letters VALUES (?, ?, ?, ?)", rows)
+                    segments.append(Segment.build(list(letters.values())))
+        if (segment := Segment.merge(segments, now=0)) is None:
+            raise UserError(f"no letter could be stored; {refusals[0].name!r}: {refusals[0].detail}")
+        model = Model.learn([segment.looks])
+        (self.folder / "model").write_bytes(model.to_bytes())
+        with (self.folder / "segment").open("wb") as file:
+            file.writelines(segment.embedded(model).parts())
+        return refusals
+
+    @cached_property
+    def shelves(self) -> list[Segment]:
+        warm_up()
+        return [Segment.from_buffer(np.memmap(self.folder / "segment", mode="r").data)]
+
+    @cached_property
+    def model(self) -> Model:
+        return Model.from_bytes((self.folder / "model").read_bytes())
+
+    @cached_property
+    def _database(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.folder / "letters.db")
+
+    def inks(self, piece_ids: Sequence[str]) -> dict[str, bytes]:
+        marks = ",".join("?" * len(piece_ids))
+        return dict(self._database.execute(f"SELECT id, ink FROM letters WHERE id IN ({marks})", piece_ids))
+
+    def place(self, piece_id: str) -> tuple[int | None, str | None]:
+        """The letter's number in its corpus and its category; neither if it was refused."""
+        found = self._database.execute("SELECT number, category FROM letters WHERE id = ?", [piece_id]).fetchone()
+        return found or (None, None)
+
+    def close(self) -> None:
+        self._database.close()

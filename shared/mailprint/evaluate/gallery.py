@@ -1,0 +1,67 @@
+"""Pictures of the misses: the lookup, its true letter, and what the comparison made of them."""
+
+import base64
+from dataclasses import dataclass
+
+import cv2
+
+from mailprint.evaluate.archive import Archive
+from mailprint.evaluate.corpus import Corpus, Sample
+from mailprint.evaluate.trial import Outcome
+from mailprint.record.arrays import Pixels
+from mailprint.record.ink import Ink
+from mailprint.retrieval.fingerprint.picture import draw_evidence, query_picture
+from mailprint.retrieval.lookup import retrieve
+
+_WIDTH = 900  # an address stays legible
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    source: str
+    """A `data:` address."""
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    outcome: Outcome
+    pictures: list[Picture]
+
+
+def _picture(caption: str, image: Pixels, wide: bool = False) -> Picture:
+    scale = min(1, _WIDTH * (1 + wide) / max(image.shape[:2]))
+    size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 60])[1]
+    return Picture(caption, "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode(), wide)
+
+
+def _evidence(sample: Sample, archive: Archive) -> list[Picture]:
+    answer, face = retrieve(sample.scan(), "fingerprint", archive.shelves, archive.inks)
+    compared = [candidate for candidate in answer.candidates if candidate.evidence]
+    shown = [candidate for candidate in compared if candidate.piece_id in sample.truth] or compared
+    return [
+        _picture(
+            f"The stored ink of {candidate.piece_id} beside the lookup's",
+            draw_evidence(Ink.from_bytes(ink), query_picture(face), candidate.evidence),
+            wide=True,
+        )
+        for candidate in shown[:1]
+        for ink in archive.inks([candidate.piece_id]).values()
+    ]
+
+
+def exhibit(outcome: Outcome, corpus: Corpus, archive: Archive) -> Exhibit:
+    if outcome.status == "rejected":
+        return Exhibit(outcome, [])
+    sample = corpus.lookup(outcome.number)
+    pictures = [_picture("The lookup", sample.scan().grey)]
+    letters = dict.fromkeys(outcome.truth[:2], "True letter")
+    for name in outcome.candidates[:1]:
+        letters.setdefault(name, "Wrongly matched" if outcome.wrong else "Ranked first")
+    for name, role in letters.items():
+        if (number := archive.place(name)[0]) is not None:
+            pictures.append(_picture(f"{role}: {name}", corpus.letter(number).scan().grey))
+    return Exhibit(outcome, pictures + (_evidence(sample, archive) if outcome.method == "fingerprint" else []))

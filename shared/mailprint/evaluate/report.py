@@ -1,0 +1,68 @@
+"""An evaluation as one HTML page that needs nothing else: its charts are inline SVG and its pictures are embedded."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import jinja2
+
+from mailprint.evaluate.experiments import RETRIEVED, TOP
+from mailprint.evaluate.gallery import Exhibit
+from mailprint.evaluate.rates import Rate
+from mailprint.evaluate.run import Evaluation
+
+Point = tuple[float, float]
+_SHARES = {share: f"{share:.0%}" for share in (0, 0.2, 0.4, 0.6, 0.8, 1)}
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Every chart's vertical axis runs from 0 to 100%."""
+
+    title: str
+    x_label: str
+    x_ticks: Mapping[float, str]
+    lines: Mapping[str, Sequence[Point]]
+
+
+def percent(share: float) -> str:
+    """With enough digits that a rare error does not read as none."""
+    rare = 0 < min(share, 1 - share) < 0.001
+    return f"{share:.3%}" if rare else f"{share:.1%}"
+
+
+def _by_depth(rates: Sequence[Rate | None]) -> list[Point]:
+    return [(depth, rate.share) for depth, rate in enumerate(rates, 1) if rate]
+
+
+def _charts(evaluation: Evaluation) -> dict[str, list[Chart]]:
+    tops: dict[str, list[Point]] = {name: _by_depth(result.overall.top) for name, result in evaluation.methods.items()}
+    depths: dict[float, str] = {depth: f"Top-{depth}" for depth in range(1, TOP + 1)}
+    trials, ratio = evaluation.shortlists, "Shortlist ratio"
+    accuracy = {
+        f"Top-{depth}": [(trial.ratio, rate.share) for trial in trials if (rate := trial.top[depth - 1])]
+        for depth in (1, 3, TOP)
+    }
+    saved = {"Time saved": [(trial.ratio, max(trial.time_saved, 0)) for trial in trials]}
+    curves: dict[str, dict[str, list[Point]]] = {}
+    for result in evaluation.textures:
+        lines = curves.setdefault(f"Precision on {'incomplete' if result.incomplete else 'whole'} queries", {})
+        lines[result.features + (", k-NN" if result.knn else "")] = [(r, p) for p, r in result.curve]
+    return {
+        "top": [Chart("The true letter among the first candidates", "", depths, tops)],
+        "graph": [Chart("Accuracy", ratio, _SHARES, accuracy), Chart("Matching time saved", ratio, _SHARES, saved)],
+        "texture": [Chart(title, "Recall", _SHARES, lines) for title, lines in curves.items()],
+    }
+
+
+def html_report(evaluation: Evaluation, exhibits: Sequence[Exhibit]) -> str:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("mailprint.evaluate"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"percent": percent, "thousands": "{:,}".format}
+    return templates.get_template("report.html").render(
+        evaluation=evaluation, exhibits=exhibits, charts=_charts(evaluation), shares=_SHARES, retrieved=RETRIEVED
+    )
