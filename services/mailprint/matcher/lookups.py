@@ -18,7 +18,7 @@ from mailprint.runtime.metrics import stage
 from mailprint.runtime.settings import Settings
 from mailprint.store import activity, answers, letters
 from mailprint.store.connection import Store
-from mailprint.vision.decode import decode_image, image_pixels
+from mailprint.vision.decode import MAX_PIXELS, decode_image, image_pixels
 
 LIVE_PIXELS = 12_000_000
 """A little over a C4 envelope at 300 dpi."""
@@ -34,7 +34,7 @@ def _is_slow(lookup: Lookup) -> bool:
         lookup.method != "fingerprint"
         or _overdue(lookup)
         or len(lookup.image) > LIVE_BYTES
-        or image_pixels(lookup.image) > LIVE_PIXELS
+        or LIVE_PIXELS < image_pixels(lookup.image) <= MAX_PIXELS  # a larger one is refused at once
     )
 
 

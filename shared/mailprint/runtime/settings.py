@@ -28,7 +28,8 @@ def parse_duration(text: Any) -> timedelta:
 def _check_url(url: str, schemes: tuple[str, ...]) -> None:
     try:
         parts = urlsplit(url.strip())
-        valid = parts.scheme in schemes and bool(parts.hostname) and parts.port != 0 and "@" not in parts.path
+        password_spills = "@" in parts.path + parts.query + parts.fragment
+        valid = parts.scheme in schemes and bool(parts.hostname) and parts.port != 0 and not password_spills
     except ValueError:  # its message would quote a part of the URL
         valid = False
     if not valid:

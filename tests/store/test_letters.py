@@ -1,0 +1,85 @@
+from itertools import permutations
+
+import msgpack
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mailprint.messages.requests import Refusal, Update
+from mailprint.record.version import FORMAT_VERSION, NewerFormat
+from mailprint.store import keys, letters, log
+from mailprint.store.journeys import journey
+from support.letters import described, put
+
+
+def update(store, piece_id, revision, **fields):
+    letters.update(store, Update(piece_id=piece_id, revision=revision, **fields))
+
+
+@given(st.builds(letters.Head, st.binary(), st.none() | st.text(), *[st.integers(0, 2**53)] * 3, st.none() | st.text()))
+def test_a_head_is_read_back(head):
+    assert letters.Head.from_bytes(head.to_bytes()) == head
+
+
+def test_a_repeat_is_stored_once_whatever_the_order_of_its_metadata(store):
+    first = put(store, "a", metadata={"bin": 1, "town": "Harwick"})
+    update(store, "a", 1, metadata={"bin": 2})
+    assert put(store, "a", metadata={"town": "Harwick", "bin": 1}) == first
+    assert journey(store, "a").metadata == {"bin": 2}
+
+
+@pytest.mark.parametrize("other", [{"number": 1}, {"metadata": {"bin": 2}}])
+def test_a_conflict_changes_nothing(store, other):
+    put(store, "a")
+    before, mark = journey(store, "a"), log.append_mark(store)
+    with pytest.raises(Refusal) as caught:
+        put(store, "a", **other)
+    assert caught.value.reason == "conflict"
+    assert (journey(store, "a"), letters.inks(store, ["a"])) == (before, {"a": described(0).ink})
+    assert log.read_after(store, mark).letters == []
+
+
+def test_the_highest_revision_wins_in_every_order_of_arrival(store):
+    steps = [
+        lambda name: put(store, name, metadata={"bin": 0}),
+        lambda name: update(store, name, 1, metadata={"bin": 1}, closed=False),
+        lambda name: update(store, name, 2, metadata={"bin": 2}),
+        lambda name: update(store, name, 10, closed=True),
+    ]
+    for number, order in enumerate(permutations(steps)):
+        for step in order * 2:
+            step(str(number))
+        found = journey(store, str(number))
+        assert (found.metadata, found.revision, found.closed) == ({"bin": 2}, 10, True)
+
+
+def test_a_revision_cannot_be_used_again_for_other_content(store):
+    put(store, "a")
+    update(store, "a", 1, metadata={"bin": 1})
+    with pytest.raises(Refusal, match="revision 1"):
+        update(store, "a", 1, metadata={"bin": 2}, closed=True)
+    assert (journey(store, "a").metadata, journey(store, "a").closed) == ({"bin": 1}, False)
+
+
+def test_a_closed_letter_can_be_opened_again_but_a_replaced_one_cannot(store):
+    letters.replace(store, "jammed", by="fed-again")
+    for name in ("jammed", "delivered"):
+        put(store, name)
+        update(store, name, 1, closed=True)
+    assert letters.inks(store, ["jammed", "delivered"], open_only=True) == {}
+    for name in ("jammed", "delivered"):
+        update(store, name, 2, closed=False)
+    assert list(letters.inks(store, ["jammed", "delivered"], open_only=True)) == ["delivered"]
+
+
+def test_an_update_without_an_image_is_no_letter_and_expires(store):
+    update(store, "early", 1, metadata={"bin": 1})
+    assert (journey(store, "early"), letters.inks(store, ["early"])) == (None, {})
+    assert 0 < store.one(("PTTL", keys.LETTER + "early")) <= store.retention_ms
+
+
+def test_a_record_of_a_newer_format_is_refused(store):
+    put(store, "a")
+    store.one(("HSET", keys.LETTER + "a", "head", msgpack.packb([FORMAT_VERSION + 1, "anything"])))
+    with pytest.raises(NewerFormat, match="upgrade Mailprint"):
+        journey(store, "a")
