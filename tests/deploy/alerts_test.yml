@@ -1,0 +1,118 @@
+# For `promtool test rules`. In each test one series is healthy, or all are at first, and must raise nothing.
+rule_files: [../../deploy/prometheus/alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: the last matcher stops
+    interval: 1m
+    input_series:
+      - {series: 'mailprint_ready{service="ingest", instance="a"}', values: 1x20}
+      - {series: 'mailprint_ready{service="ingest", instance="b"}', values: 0x20}
+      - {series: 'mailprint_ready{service="anchor"}', values: 1x20}
+      - {series: 'mailprint_ready{service="console"}', values: 1x20}
+      - {series: 'mailprint_ready{service="matcher"}', values: 1x5 0x15}
+    alert_rule_test:
+      - {alertname: MailprintServiceDown, eval_time: 5m}
+      - alertname: MailprintServiceDown
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, service: matcher}
+            exp_annotations: {summary: No matcher is at work., runbook: "docs/operations.md#mailprintservicedown"}
+
+  - name: lookups queue up, and refused messages wait
+    interval: 1m
+    input_series:
+      - {series: 'mailprint_queue_messages{queue="mailprint.lookup"}', values: 0x5 900x30}
+      - {series: 'mailprint_queue_messages{queue="mailprint.lookup.slow"}', values: 900x35}
+      - {series: 'mailprint_queue_messages{queue="mailprint.dead"}', values: 0x15 3x20}
+    alert_rule_test:
+      - {alertname: MailprintBacklog, eval_time: 5m}
+      - alertname: MailprintBacklog
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, queue: mailprint.lookup}
+            exp_annotations:
+              summary: 900 messages wait in mailprint.lookup.
+              runbook: docs/operations.md#mailprintbacklog
+      - {alertname: MailprintDeadLetters, eval_time: 15m}
+      - alertname: MailprintDeadLetters
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: 3 refused messages wait for an operator.
+              runbook: docs/operations.md#mailprintdeadletters
+
+  - name: a tenth of the lookups turn slow
+    interval: 1m
+    input_series:
+      - {series: 'mailprint_message_seconds_bucket{route="lookup", lane="live", le="0.05"}', values: 0+100x19 2000+90x20}
+      - {series: 'mailprint_message_seconds_bucket{route="lookup", lane="live", le="0.1"}', values: 0+100x40}
+      - {series: 'mailprint_message_seconds_bucket{route="lookup", lane="live", le="+Inf"}', values: 0+100x40}
+    alert_rule_test:
+      - {alertname: MailprintSlowLookups, eval_time: 20m}
+      - alertname: MailprintSlowLookups
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Over 1% of lookups take more than 50 ms.
+              runbook: docs/operations.md#mailprintslowlookups
+
+  - name: the store is level, and then grows fast
+    interval: 1m
+    input_series:
+      - {series: mailprint_store_limit_bytes, values: 1000x130}
+      - {series: mailprint_store_used_bytes, values: 300x60 300+4x70}
+    alert_rule_test:
+      - {alertname: MailprintStoreFilling, eval_time: 60m}
+      - alertname: MailprintStoreFilling
+        eval_time: 130m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: The store is over 85% full, or will be full within four hours.
+              runbook: docs/operations.md#mailprintstorefilling
+
+  - name: one camera gets dirty, beside a machine that has always seen many strangers
+    interval: 1m
+    input_series:
+      - {series: 'mailprint_messages_total{route="lookup", status="match", machine="dirty"}', values: 0+990x59 59400+600x30}
+      - {series: 'mailprint_messages_total{route="lookup", status="no_match", machine="dirty"}', values: 0+10x59 600+400x30}
+      - {series: 'mailprint_messages_total{route="lookup", status="match", machine="inward"}', values: 0+500x90}
+      - {series: 'mailprint_messages_total{route="lookup", status="no_match", machine="inward"}', values: 0+500x90}
+    alert_rule_test:
+      - {alertname: MailprintIdentifiedShareFalling, eval_time: 60m}
+      - alertname: MailprintIdentifiedShareFalling
+        eval_time: 80m
+        exp_alerts:
+          - exp_labels: {severity: warning, machine: dirty}
+            exp_annotations:
+              summary: dirty identifies 60% of letters, less than usual.
+              runbook: docs/operations.md#mailprintidentifiedsharefalling
+
+  - name: a tracker goes away, and its queue fills
+    interval: 1m
+    input_series:
+      - {series: 'mailprint_subscription_events{subscription="gone"}', values: 0+10x90}
+      - {series: 'mailprint_subscription_consumers{subscription="gone"}', values: 0x90}
+      - {series: 'mailprint_subscription_limit_events{subscription="gone"}', values: 1000x90}
+      - {series: 'mailprint_subscription_events{subscription="read"}', values: 5x90}
+      - {series: 'mailprint_subscription_consumers{subscription="read"}', values: 1x90}
+      - {series: 'mailprint_subscription_limit_events{subscription="read"}', values: 1000x90}
+    alert_rule_test:
+      - alertname: MailprintSubscriptionAbandoned
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, subscription: gone}
+            exp_annotations:
+              summary: Nobody reads the subscription gone.
+              runbook: docs/operations.md#mailprintsubscriptionabandoned
+      - {alertname: MailprintSubscriptionFilling, eval_time: 40m}
+      - alertname: MailprintSubscriptionFilling
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: {severity: critical, subscription: gone}
+            exp_annotations:
+              summary: The subscription gone is nearly full, and will drop its oldest events.
+              runbook: docs/operations.md#mailprintsubscriptionfilling
