@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo up test lint soak install install-dev lock
+.PHONY: demo up test lint soak install install-dev lock asyncapi
 
 demo: install  ## Identify simulated letters from end to end
 	$(BIN)/mailprint demo
@@ -25,6 +25,9 @@ soak: install-dev  ## The long fault and scale tests
 lock: install-dev  ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer releases
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
 		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock $(ARGS)
+
+asyncapi: install  ## Describe the messages anew after a change to their types
+	$(BIN)/python -m mailprint.broker.asyncapi >docs/asyncapi.json
 
 install: $(VENV)/.installed
 install-dev: $(VENV)/.installed-dev
