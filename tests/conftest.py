@@ -11,6 +11,8 @@ from hypothesis import settings
 
 from mailprint.local.process import LOOPBACK, free_port
 from mailprint.local.servers import USER, epmd_server, rabbitmq_server, redis_server
+from mailprint.local.system import temporary_system
+from support.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -82,3 +84,17 @@ def redis_url(shared_redis):
     with redis.Redis.from_url(shared_redis.url) as client:
         client.flushall()
     return shared_redis.url
+
+
+@pytest.fixture(scope="session")
+def site(shared_rabbitmq, management):
+    """The whole system, with a Redis of its own, for tests that use it as its users do and break nothing."""
+    management.put("/vhosts/site").raise_for_status()
+    with temporary_system(workers=1, amqp_url=shared_rabbitmq.url.replace("%2F", "site")) as system:
+        yield Site(system)
+
+
+@pytest.fixture
+def client(site):
+    with site.client(machine="sorter-1") as client:
+        yield client

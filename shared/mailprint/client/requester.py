@@ -38,8 +38,9 @@ def is_forbidden(error: BrokerDown) -> bool:
 class _Pending:
     request: Request
     body: bytes
+    patience: float
+    """How long to wait for the answer, once the broker has confirmed the request."""
     send_at: float = 0
-    patience: float = FIRST_RESEND_S
     cause: str = "the broker has not confirmed it"
     answer: AnyEvent | None = None
 
@@ -85,7 +86,7 @@ class Requester:
         self._link = None
 
     def _prepare(self, request: Request) -> _Pending:
-        pending = _Pending(request, request.to_bytes())
+        pending = _Pending(request, request.to_bytes(), FIRST_RESEND_S)
         if len(pending.body) > MAX_BODY_BYTES:  # the broker would close the channel, and give no reason to the caller
             body = Body(type(request), pending.body)
             assert body.fault
