@@ -1,0 +1,1 @@
+"""Measures a private system under simulated mail: latency, throughput and memory."""

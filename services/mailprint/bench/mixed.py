@@ -1,0 +1,93 @@
+"""A sorter's pace of first passes and of lookups at once, while letters expire and an operator asks `graph`."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from mailprint.bench.gauges import Latency
+from mailprint.client import Client
+from mailprint.store.connection import Store
+from mailprint.store.index import index_state
+
+LETTERS_A_SECOND = 17
+SECOND_PASS_AFTER_S = 2
+_MEMORY_READINGS = 12
+
+
+@dataclass(frozen=True)
+class Passage:
+    """The two images of one letter, as files, since a long run has too many to hold."""
+
+    piece_id: str
+    first: Path
+    second: Path
+
+
+@dataclass(frozen=True)
+class MemoryReading:
+    seconds: float
+    redis_bytes: int
+    indexed_letters: int
+
+
+@dataclass(frozen=True)
+class MixedLoad:
+    latency: Latency
+    """Counted from when a lookup was due, so that one slow answer is charged to those that it delayed too."""
+    found: int
+    graph_lookups: int
+    index_renewals: int
+    memory: list[MemoryReading]
+
+
+def mixed_load(amqp_url: str, store: Store, passages: Sequence[Passage]) -> MixedLoad:
+    stopping, found = threading.Event(), []
+    duration = len(passages) / LETTERS_A_SECOND + SECOND_PASS_AFTER_S
+    start = time.perf_counter() + 1  # time to connect
+
+    def paced(delay: float, send: Callable[[Client, Passage], object]) -> list[float]:
+        waits = []
+        with Client(amqp_url) as client:
+            client.lookup(passages[0].second.read_bytes(), record=False)
+            for number, passage in enumerate(passages):
+                due = start + delay + number / LETTERS_A_SECOND
+                if stopping.wait(due - time.perf_counter()):
+                    break
+                send(client, passage)
+                waits.append(time.perf_counter() - due)
+        return waits
+
+    def first_pass(client: Client, passage: Passage) -> None:
+        client.store(passage.first.read_bytes(), piece_id=passage.piece_id)
+
+    def second_pass(client: Client, passage: Passage) -> None:
+        answer = client.lookup(passage.second.read_bytes())
+        found.append(any(candidate.fits and candidate.piece_id == passage.piece_id for candidate in answer.candidates))
+
+    def inquire() -> int:
+        count = 0
+        with Client(amqp_url) as client:
+            while not stopping.is_set():
+                client.lookup(passages[count % len(passages)].second.read_bytes(), method="graph", record=False)
+                count += 1
+        return count
+
+    with ThreadPoolExecutor(3) as threads:
+        try:
+            firsts, operator = threads.submit(paced, 0, first_pass), threads.submit(inquire)
+            seconds = threads.submit(paced, SECOND_PASS_AFTER_S, second_pass)
+            memory, generations = [], []
+            for reading in range(_MEMORY_READINGS + 1):
+                elapsed = reading * duration / _MEMORY_READINGS
+                time.sleep(max(start + elapsed - time.perf_counter(), 0))
+                if state := index_state(store):
+                    memory.append(MemoryReading(elapsed, store.memory().used, state.letters))
+                    generations.append(state.generation)
+            firsts.result()
+            latency = Latency.of(seconds.result())
+        finally:
+            stopping.set()
+        return MixedLoad(latency, sum(found), operator.result(), generations[-1] - generations[0], memory)
