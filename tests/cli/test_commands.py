@@ -103,6 +103,7 @@ def test_status_names_the_servers_that_are_down_without_their_passwords():
         (["journey", "a"], {}, "start one with `mailprint up`"),
         (["export", "--since", "01/02/2030"], {}, "a time with its offset"),
         (["up"], {"MAILPRINT_RETENTION": "soon"}, "MAILPRINT_RETENTION"),
+        (["up"], {"MAILPRINT_AMQP_URL": f"amqp://127.0.0.1:{free_port()}"}, "RabbitMQ at 127.0.0.1"),
         (["console"], {}, "MAILPRINT_CONSOLE_TOKEN"),
     ],
 )

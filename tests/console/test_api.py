@@ -51,3 +51,11 @@ def test_a_forgotten_letter_leaves_every_route(site, client, api):
     eventually(lambda: all(api.get(route).is_success for route in routes))
     assert api.delete(f"api/letters/{piece_id}").json() == {"was_stored": True}
     assert [api.get(route).status_code for route in routes] == [404] * 3
+
+
+def test_the_tracker_token_reads_journeys_and_nothing_else(site, client, api):
+    piece_id = client.store(site.new_letter()[0]).piece_id
+    api.headers["Authorization"] = f"Bearer {api.get('api/tracker-token').json()}"
+    assert api.delete(f"api/letters/{piece_id}").status_code == 401
+    assert {api.get(f"api/{route}").status_code for route in ("lookups", f"ink/{piece_id}", "overview")} == {401}
+    assert api.get(f"api/letters/{piece_id}").json()["piece_id"] == piece_id

@@ -56,8 +56,8 @@ def test_a_recent_match_shows_why_and_leads_to_a_journey_that_can_be_forgotten(s
     expect(page.locator("#machines tr", has_text=MARKUP)).to_contain_text("100.0%")
 
     page.locator("#recent a", has_text=piece_id).click()
-    expect(page.locator("#detail figure canvas")).to_have_count(2)
-    query_regions, stored_regions = (each.locator("rect.fits").count() for each in page.locator(".face").all())
+    expect(page.locator("#detail figure canvas")).to_have_count(4)  # each face, and a close-up of it
+    query_regions, stored_regions = (each.locator("rect.fits").count() for each in page.locator("figure").all())
     assert query_regions == stored_regions > 0
 
     page.locator("#detail figcaption a").click()

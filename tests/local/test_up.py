@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from mailprint.client import Client
-from mailprint.local import fetch
+from mailprint.local import fetch, machine
 from mailprint.local.folder import DataFolder, Remembered
 from mailprint.runtime.errors import UserError
 from mailprint.simulate.mail import Mail
@@ -112,3 +112,15 @@ def test_without_the_local_extra_the_remedy_is_named(tmp_path, monkeypatch):
     monkeypatch.setattr(fetch, "find_spec", lambda name: None)
     with pytest.raises(UserError, match=r"\[local\]"):
         fetch.server_prefix()
+
+
+@pytest.mark.parametrize(
+    ("cpu", "memory", "workers"), [("max 100000", "max", 8), ("250000 100000", "max", 3), ("max 100000", 2**32, 2)]
+)
+def test_the_workers_fit_a_containers_limits(tmp_path, monkeypatch, cpu, memory, workers):
+    (tmp_path / "cpu.max").write_text(f"{cpu}\n")
+    (tmp_path / "memory.max").write_text(f"{memory}\n")
+    monkeypatch.setattr(machine, "CGROUP", tmp_path)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(8))
+    monkeypatch.setattr(os, "sysconf", lambda name: 2**20)
+    assert machine.default_workers() == workers

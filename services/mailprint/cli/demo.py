@@ -12,7 +12,8 @@ from mailprint.cli.output import show_table
 from mailprint.cli.up import interrupt_once
 from mailprint.client import Client
 from mailprint.evaluate.parallel import in_parallel
-from mailprint.local.system import default_workers, temporary_system
+from mailprint.local.machine import default_workers
+from mailprint.local.system import temporary_system
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.requests import FirstPass
 from mailprint.simulate.mail import Mail

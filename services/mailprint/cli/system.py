@@ -30,7 +30,7 @@ def find_system(data: Path | None) -> Settings:
     endpoints = folder.endpoints()
     # An `up` may itself run on a server that the environment names.
     if endpoints and (data or all(getattr(endpoints, name) == url.get_secret_value() for name, url in named.items())):
-        return load_settings(amqp_url=endpoints.amqp_url, redis_url=endpoints.redis_url)
+        return load_settings(amqp_url=endpoints.amqp_url, redis_url=endpoints.redis_url, retention=endpoints.retention)
     if named and not data:
         return settings
     raise UserError(

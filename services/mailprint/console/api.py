@@ -1,7 +1,7 @@
 """The HTTP API. Every route needs the token."""
 
+import hmac
 import io
-import secrets
 from base64 import b64encode
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -44,13 +44,18 @@ class Backend:
     store: Store
     token: str
 
+    @property
+    def tracker_token(self) -> str:
+        """Reads journeys and nothing else. It changes with the console's token, which it does not reveal."""
+        return hmac.new(self.token.encode(), b"journeys", "sha256").hexdigest()
+
 
 class Inspection(BaseModel):
     """An answer, and why it was given."""
 
     answer: LookupAnswered
     picture: str | None = Field(None, description="The query's ink, as a PNG file in base64.")
-    picture_scale: int = Field(COARSE, description="How many pixels of the evidence's boxes one of `picture` spans.")
+    picture_scale: int = Field(description="How many pixels of the evidence's boxes one of `picture` spans.")
     evidence: dict[str, Evidence] = Field({}, description="By `piece_id`, for each candidate that was compared.")
 
 
@@ -58,11 +63,13 @@ class Forgotten(BaseModel):
     was_stored: bool
 
 
-def authorised(
-    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-) -> Backend:
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+
+
+def authorised(request: Request, bearer: Bearer) -> Backend:
     backend: Backend = request.app.state.backend
-    if not bearer or not secrets.compare_digest(bearer.credentials.encode(), backend.token.encode()):
+    tokens = [backend.token, backend.tracker_token] if request.scope["endpoint"] is read_journey else [backend.token]
+    if not bearer or not any(hmac.compare_digest(bearer.credentials.encode(), token.encode()) for token in tokens):
         raise HTTPException(401, "the console's token is missing or wrong", {"WWW-Authenticate": "Bearer"})
     return backend
 
@@ -85,6 +92,7 @@ def inspection(answer: LookupAnswered, explanation: recent.Explanation | None) -
     return Inspection(
         answer=LookupAnswered.model_validate(fields),
         picture=b64encode(explanation.picture).decode() if explanation else None,
+        picture_scale=COARSE,
         evidence=dict(explanation.evidence) if explanation else {},
     )
 
@@ -148,6 +156,12 @@ def read_journey(system: System, piece_id: str) -> Any:
     if not journey:
         raise no_such_letter()
     return jsonable(journey)
+
+
+@router.get("/tracker-token")
+def read_tracker_token(system: System) -> str:
+    """A token for tracking systems, which reads journeys and does nothing else."""
+    return system.tracker_token
 
 
 @router.delete("/letters/{piece_id:id}")

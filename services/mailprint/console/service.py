@@ -15,6 +15,7 @@ from prometheus_client import REGISTRY
 from mailprint.client import Refused
 from mailprint.console.api import Backend, router
 from mailprint.console.queues import SubscriptionMetrics
+from mailprint.record.tones import expand
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.service import running
 from mailprint.runtime.settings import Settings
@@ -66,6 +67,7 @@ def serve(settings: Settings) -> None:
         listener = socket.create_server((settings.console_host, settings.console_port), family=family)
     except OSError as error:
         raise UserError(f"cannot listen on MAILPRINT_CONSOLE_HOST and MAILPRINT_CONSOLE_PORT: {error}") from None
+    expand(b"", 8, 8)  # loads the decoder of ink, which the first picture would otherwise wait for
     store = Store(settings)
     REGISTRY.register(SubscriptionMetrics(settings, store))
     app = create_app(Backend(settings, store, token))

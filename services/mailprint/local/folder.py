@@ -28,6 +28,7 @@ class Endpoints(BaseModel):
     amqp_url: str
     redis_url: str
     console_url: str
+    retention: str
     processes: list[RunningProcess]
 
 

@@ -8,13 +8,10 @@ import redis
 
 from mailprint.local.fetch import server_prefix
 from mailprint.local.folder import write_private
+from mailprint.local.machine import memory_bytes
 from mailprint.local.process import LOOPBACK, Process, free_port
 
 USER = "mailprint"
-
-
-def physical_memory() -> int:
-    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
 
 
 def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str, object] | None = None) -> Process:
@@ -27,7 +24,7 @@ def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str
         "appendonly": "yes",
         "appendfsync": "always",
         "save": '""',
-        "maxmemory": physical_memory() // 2,
+        "maxmemory": memory_bytes() // 2,
         "maxmemory-policy": "noeviction",
         **(config or {}),
     }
@@ -60,6 +57,7 @@ def rabbitmq_server(
     port: int = 0,
     *,
     node: str = "rabbit",
+    node_port: int = 0,
     config: Mapping[str, object] | None = None,
     plugins: Sequence[str] = (),
 ) -> Process:
@@ -89,7 +87,7 @@ def rabbitmq_server(
         "ERL_AFLAGS": "-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
         "ERL_CRASH_DUMP_SECONDS": "0",  # a dump would hold letters
         "RABBITMQ_NODENAME": f"{node}@localhost",
-        "RABBITMQ_DIST_PORT": str(free_port()),
+        "RABBITMQ_DIST_PORT": str(node_port or free_port()),
         "RABBITMQ_SCHEDULER_BIND_TYPE": "u",  # the cores are shared with the services
         "RABBITMQ_CONFIG_FILE": str(folder / "rabbitmq.conf"),
         "RABBITMQ_CONF_ENV_FILE": str(folder / "rabbitmq-env.conf"),

@@ -5,8 +5,8 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Container, Iterator, Mapping
+from contextlib import closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -14,23 +14,20 @@ from tempfile import TemporaryDirectory
 from typing import NoReturn
 from urllib.parse import quote
 
+from mailprint.broker import topology
+from mailprint.broker.link import Link
 from mailprint.local.folder import DataFolder, Endpoints, Remembered, RunningProcess
+from mailprint.local.machine import default_workers
 from mailprint.local.process import LOOPBACK, Process
-from mailprint.local.servers import epmd_server, physical_memory, rabbitmq_server, redis_server
-from mailprint.runtime.settings import PREFIX, load_settings
+from mailprint.local.servers import epmd_server, rabbitmq_server, redis_server
+from mailprint.runtime.errors import UserError
+from mailprint.runtime.settings import PREFIX, Settings, load_settings
+from mailprint.store.connection import Store
 
 log = logging.getLogger(__name__)
-BYTES_A_WORKER = 2**30
-"""Room for one ingest and one matcher with its slow lane."""
 LONGEST_PAUSE_S = 10
 # -P keeps a folder named like one of our libraries, in the working directory, off the path.
 PYTHON = (sys.executable, "-P")
-
-
-def default_workers() -> int:
-    """One for each core that this process may use, as far as half the memory goes."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return max(1, min(cores, physical_memory() // 2 // BYTES_A_WORKER))
 
 
 def answers_ready(port: int) -> bool:
@@ -44,14 +41,29 @@ def answers_ready(port: int) -> bool:
         connection.close()
 
 
+def _check_own_servers(settings: Settings, given: Container[str]) -> None:
+    """The services would wait for a server that is down, so a mistyped URL would look like a start that hangs."""
+    if "amqp_url" in given:
+        with Link(settings.amqp_url.get_secret_value(), ca_file=settings.ca_file) as link:
+            topology.declare(link)
+    if "redis_url" in given:
+        with closing(Store(settings)) as store:
+            store.require_safe()
+
+
 class System:
     """The processes of one data folder. `settings` are MAILPRINT_* variables by their short names, like `retention`."""
 
     def __init__(self, folder: DataFolder, workers: int, settings: Mapping[str, str]) -> None:
+        if sys.platform != "linux":
+            raise UserError("the whole system on one machine needs Linux: elsewhere, use docker-compose.yml")
         self.folder = folder
         self.servers: list[Process] = []
         self.services: list[Process] = []
         self._settings = dict(settings)
+        checked = load_settings(**settings)  # a bad one is reported now, and not by every service in its log
+        _check_own_servers(checked, settings.keys())
+        self._retention_s = checked.retention.total_seconds()
         with folder.remembered() as state:
             self._add_servers(state)
             self._add_services(state, workers)
@@ -62,8 +74,9 @@ class System:
             self.servers.append(store)
             self._settings["redis_url"] = store.url
         if "amqp_url" not in self._settings:
-            epmd = epmd_server(self.folder.path / "rabbitmq", state.port("epmd"))
-            broker = rabbitmq_server(self.folder.path / "rabbitmq", state.broker_password, epmd, state.port("rabbitmq"))
+            home = self.folder.path / "rabbitmq"
+            epmd, port, node_port = epmd_server(home, state.port("epmd")), state.port("amqp"), state.port("erlang")
+            broker = rabbitmq_server(home, state.broker_password, epmd, port, node_port=node_port)
             self.servers += [epmd, broker]
             self._settings["amqp_url"] = broker.url
 
@@ -71,6 +84,8 @@ class System:
         self._settings.setdefault("console_token", state.console_token)
         self._settings.setdefault("console_port", str(state.port("console page")))
         self._settings |= {"console_host": LOOPBACK, "metrics_host": LOOPBACK, "cache_dir": f"{self.folder.path}/index"}
+        if ca_file := self._settings.get("ca_file") or os.environ.get(f"{PREFIX}CA_FILE"):
+            self._settings["ca_file"] = str(Path(ca_file).absolute())  # the services work in another folder
         logs = self.folder.path / "logs"
         logs.mkdir(exist_ok=True)
         for role, count in {"anchor": 1, "ingest": workers, "matcher": workers, "console": 1}.items():
@@ -91,6 +106,7 @@ class System:
             amqp_url=self._settings["amqp_url"],
             redis_url=self._settings["redis_url"],
             console_url=f"http://{LOOPBACK}:{port}/#token={token}",
+            retention=f"{self._retention_s:.0f}s",
             processes=servers + services,
         )
 
@@ -140,7 +156,6 @@ class System:
 @contextmanager
 def running_system(data: Path | None, workers: int | None = None, **settings: str) -> Iterator[System]:
     """A started system, with a private server for each of `amqp_url` and `redis_url` that `settings` lacks."""
-    load_settings(**settings)  # a bad one is reported now, not by every service after the servers have started
     folder = DataFolder(data)
     with folder.claimed():
         system = System(folder, workers or default_workers(), settings)

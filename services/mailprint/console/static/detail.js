@@ -4,29 +4,48 @@ import * as api from "./api.js";
 import { badge, empty, facts, html, link, moment, percent, svg } from "./dom.js";
 
 const MOST_PICTURES = 12;
+const CANVAS_WIDTH = 900;
+const CLOSE_UP_ASPECT = 3.2;
 const REASONS = {
   unknown: "No open letter is this one.",
   too_little_ink: "The image has too little ink to tell.",
   ingest_behind: "Not found, but first passes were still waiting to be stored.",
 };
 
-const box = ([x, y, width, height], kind, title, margin = 0) => {
+const box = ([x, y, width, height], kind, title, margin) => {
   const place = { x: x - margin, y: y - margin, width: width + 2 * margin, height: height + 2 * margin };
   return svg("rect", { ...place, rx: 8, class: kind }, svg("title", {}, title));
 };
 
-/** A picture of ink, with one side ("stored" or "query") of the evidence drawn over it. */
+/** A part of a picture of ink, with one side ("stored" or "query") of the evidence drawn over it. */
+function view(bitmap, scale, [x, y, width, height], evidence, side) {
+  const canvas = html("canvas", { width: CANVAS_WIDTH, height: Math.ceil((CANVAS_WIDTH * height) / width) });
+  const context = canvas.getContext("2d");
+  context.imageSmoothingQuality = "high";
+  context.drawImage(bitmap, x / scale, y / scale, width / scale, height / scale, 0, 0, canvas.width, canvas.height);
+  const regions = (evidence?.regions ?? []).map((region, n) =>
+    box(region[side], `region ${region.state}`, `Region ${n + 1}: ${region.state}`, 8),
+  );
+  const spots = (evidence?.spots ?? []).map((spot) => box(spot[side], "spot", "The ink differs here", 0));
+  const marks = svg("svg", { viewBox: `${x} ${y} ${width} ${height}` }, regions, spots);
+  return html("div", { class: side === "query" && evidence?.flipped ? "face flipped" : "face" }, canvas, marks);
+}
+
+/** The region that tells most, with some paper around it: one that differs, else the first that fits. */
+function closeUp(evidence, side) {
+  const inState = (state) => evidence?.regions.find((region) => region.state === state);
+  const region = inState("changed") ?? inState("fits");
+  if (!region) return null;
+  const [x, y, width, height] = region[side];
+  const shown = Math.max(region.stored[2] + 80, (region.stored[3] + 40) * CLOSE_UP_ASPECT);
+  return [x + (width - shown) / 2, y + (height - shown / CLOSE_UP_ASPECT) / 2, shown, shown / CLOSE_UP_ASPECT];
+}
+
+/** The whole face and its close-up. Boxes count `scale` pixels for each one of the picture. */
 async function face(blob, evidence, side, scale = 1) {
   const bitmap = await createImageBitmap(blob);
-  const { width, height } = bitmap;
-  const canvas = html("canvas", { width, height });
-  canvas.getContext("2d").drawImage(bitmap, 0, 0);
-  const regions = (evidence?.regions ?? []).map((region, n) =>
-    box(region[side], `region ${region.state}`, `Region ${n + 1}: ${region.state}`),
-  );
-  const spots = (evidence?.spots ?? []).map((spot) => box(spot[side], "spot", "The ink differs here", 6));
-  const marks = svg("svg", { viewBox: `0 0 ${width * scale} ${height * scale}` }, regions, spots);
-  return html("div", { class: side === "query" && evidence?.flipped ? "face flipped" : "face" }, canvas, marks);
+  const parts = [[0, 0, bitmap.width * scale, bitmap.height * scale], closeUp(evidence, side)];
+  return parts.filter(Boolean).map((part) => view(bitmap, scale, part, evidence, side));
 }
 
 const figure = (picture, ...caption) => html("figure", {}, html("figcaption", {}, caption), picture);
