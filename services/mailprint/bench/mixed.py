@@ -44,40 +44,44 @@ class MixedLoad:
 
 
 def mixed_load(amqp_url: str, store: Store, passages: Sequence[Passage]) -> MixedLoad:
+    with Client(amqp_url) as first, Client(amqp_url) as second, Client(amqp_url) as operator:
+        for client in (first, second, operator):  # connecting is no part of the load
+            client.lookup(passages[0].second.read_bytes(), record=False)
+        return _load(first, second, operator, store, passages)
+
+
+def _load(first: Client, second: Client, operator: Client, store: Store, passages: Sequence[Passage]) -> MixedLoad:
     stopping, found = threading.Event(), []
     duration = len(passages) / LETTERS_A_SECOND + SECOND_PASS_AFTER_S
-    start = time.perf_counter() + 1  # time to connect
+    start = time.perf_counter()
 
-    def paced(delay: float, send: Callable[[Client, Passage], object]) -> list[float]:
+    def paced(delay: float, send: Callable[[Passage], None]) -> list[float]:
         waits = []
-        with Client(amqp_url) as client:
-            client.lookup(passages[0].second.read_bytes(), record=False)
-            for number, passage in enumerate(passages):
-                due = start + delay + number / LETTERS_A_SECOND
-                if stopping.wait(due - time.perf_counter()):
-                    break
-                send(client, passage)
-                waits.append(time.perf_counter() - due)
+        for number, passage in enumerate(passages):
+            due = start + delay + number / LETTERS_A_SECOND
+            if stopping.wait(due - time.perf_counter()):
+                break
+            send(passage)
+            waits.append(time.perf_counter() - due)
         return waits
 
-    def first_pass(client: Client, passage: Passage) -> None:
-        client.store(passage.first.read_bytes(), piece_id=passage.piece_id)
+    def first_pass(passage: Passage) -> None:
+        first.store(passage.first.read_bytes(), piece_id=passage.piece_id)
 
-    def second_pass(client: Client, passage: Passage) -> None:
-        answer = client.lookup(passage.second.read_bytes())
+    def second_pass(passage: Passage) -> None:
+        answer = second.lookup(passage.second.read_bytes())
         found.append(any(candidate.fits and candidate.piece_id == passage.piece_id for candidate in answer.candidates))
 
     def inquire() -> int:
         count = 0
-        with Client(amqp_url) as client:
-            while not stopping.is_set():
-                client.lookup(passages[count % len(passages)].second.read_bytes(), method="graph", record=False)
-                count += 1
+        while not stopping.is_set():
+            operator.lookup(passages[count % len(passages)].second.read_bytes(), method="graph", record=False)
+            count += 1
         return count
 
     with ThreadPoolExecutor(3) as threads:
         try:
-            firsts, operator = threads.submit(paced, 0, first_pass), threads.submit(inquire)
+            firsts, inquiries = threads.submit(paced, 0, first_pass), threads.submit(inquire)
             seconds = threads.submit(paced, SECOND_PASS_AFTER_S, second_pass)
             memory, generations = [], []
             for reading in range(_MEMORY_READINGS + 1):
@@ -90,4 +94,4 @@ def mixed_load(amqp_url: str, store: Store, passages: Sequence[Passage]) -> Mixe
             latency = Latency.of(seconds.result())
         finally:
             stopping.set()
-        return MixedLoad(latency, sum(found), operator.result(), generations[-1] - generations[0], memory)
+        return MixedLoad(latency, sum(found), inquiries.result(), generations[-1] - generations[0], memory)
