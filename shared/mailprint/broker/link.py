@@ -18,7 +18,7 @@ from typing import Any, Literal, Self
 import pika
 from pika.adapters.select_connection import IOLoop
 from pika.channel import Channel
-from pika.exceptions import AMQPError, ChannelClosedByBroker
+from pika.exceptions import AMQPError, ChannelClosedByBroker, ConnectionClosed
 from pika.spec import Basic, BasicProperties
 
 from mailprint.runtime.errors import UserError
@@ -53,6 +53,17 @@ def _deliver(
     to(Delivery(queue, method.delivery_tag, method.redelivered, method.routing_key, properties, body))
 
 
+def _innermost_cause(error: BaseException) -> str:
+    """pika wraps the cause of a failed connection in up to three errors of its own."""
+    held = [getattr(error, "exception", None), *getattr(error, "exceptions", ()), *error.args, error.__cause__]
+    if isinstance(error, OSError):
+        return error.strerror or str(error)
+    if isinstance(error, ConnectionClosed):
+        return error.reply_text
+    inner = next((each for each in held if isinstance(each, BaseException)), None)
+    return _innermost_cause(inner) if inner else repr(error)
+
+
 def _parameters(url: str, name: str, ca_file: Path | None) -> pika.URLParameters:
     try:
         parameters = pika.URLParameters(url.strip())
@@ -74,7 +85,10 @@ class Link:
 
     channel: Channel
 
-    def __init__(self, urls: str, name: str = "mailprint", ca_file: Path | None = None) -> None:
+    def __init__(
+        self, urls: str, name: str = "mailprint", ca_file: Path | None = None, timeout: float = CALL_TIMEOUT_S
+    ) -> None:
+        self._timeout = timeout
         self.inbox: deque[Delivery] = deque()
         nodes = [_parameters(url, name, ca_file) for url in urls.split(",")]
         random.shuffle(nodes)
@@ -125,8 +139,9 @@ class Link:
         if self._failure:
             raise self._failure
 
-    def wait(self, done: Callable[[], object], timeout: float = CALL_TIMEOUT_S) -> None:
-        """Pumps until `done()` is true. A broker that takes longer counts as down."""
+    def wait(self, done: Callable[[], object], timeout: float | None = None) -> None:
+        """Pumps until `done()` is true. A broker that takes longer than the timeout counts as down."""
+        timeout = self._timeout if timeout is None else timeout
         deadline = time.monotonic() + timeout
         while not done():
             left = deadline - time.monotonic()
@@ -193,7 +208,7 @@ class Link:
         if not self._connection.is_closed:
             with suppress(AMQPError):
                 self._connection.close()
-            deadline = time.monotonic() + 2
+            deadline = time.monotonic() + min(self._timeout, 2)
             while not self._connection.is_closed and time.monotonic() < deadline:
                 self._turn(0.1)
         if not self._connection.is_closed:  # pika has no public way to drop a connection that hangs
@@ -222,7 +237,7 @@ class Link:
         if isinstance(error, ChannelClosedByBroker):
             self.fail(error.reply_text, error.reply_code)
         else:
-            self.fail(repr(error))
+            self.fail(_innermost_cause(error))
 
     def _on_returned(self, _channel: Channel, method: Any, _properties: BasicProperties, _body: bytes) -> None:
         # A return carries no number, so it counts against everything on that route: sending twice does no harm.

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import hiredis
 from redis import Redis, RedisCluster
 from redis.backoff import NoBackoff
 from redis.connection import parse_url
@@ -61,6 +62,32 @@ def expiring(ttl_ms: int, name: str, key: str, *args: Any) -> Command:
     return _WRITE([key], ttl_ms, name, *args)
 
 
+def _on_cluster(client: Any, commands: Sequence[Command]) -> list[Any]:
+    pipeline = client.pipeline(transaction=False)
+    for command in commands:
+        pipeline.execute_command(*command)
+    replies: list[Any] = pipeline.execute(raise_on_error=False)
+    for reply in replies:
+        if isinstance(reply, Exception):  # raised here, since redis-py would quote the command's data
+            raise reply
+    return replies
+
+
+def _on_node(client: Any, commands: Sequence[Command]) -> list[Any]:
+    """What a pipeline does, without its layers of Python for each command."""
+    connection = client.connection_pool.get_connection()
+    try:
+        connection.send_packed_command([b"".join(map(hiredis.pack_command, commands))])
+        replies = [connection.read_response() for _ in commands]
+    except BaseException:
+        connection.disconnect()  # replies may be left unread
+        raise
+    finally:
+        client.connection_pool.release(connection)
+    parsers = map(client.response_callbacks.get, (command[0] for command in commands))
+    return [parse(reply) if parse else reply for parse, reply in zip(parsers, replies, strict=True)]
+
+
 class Store:
     """Connects on first use, and may be shared by threads."""
 
@@ -77,15 +104,10 @@ class Store:
 
     def run(self, *commands: Command) -> list[Any]:
         """The replies to the commands, sent together. Those on one slot run in order."""
+        if not commands:
+            return []
         with self._connected() as client:
-            pipeline = client.pipeline(transaction=False)
-            for command in commands:
-                pipeline.execute_command(*command)
-            replies: list[Any] = pipeline.execute(raise_on_error=False)
-            for reply in replies:
-                if isinstance(reply, Exception):  # raised here, since redis-py would quote the command's data
-                    raise reply
-            return replies
+            return (_on_cluster if isinstance(client, RedisCluster) else _on_node)(client, commands)
 
     def one(self, command: Command) -> Any:
         return self.run(command)[0]
