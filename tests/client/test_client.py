@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -129,6 +130,11 @@ def test_a_timeout_names_its_cause_and_keeps_the_request(service, amqp_url):
     with Client(amqp_url, timeout=1) as client, pytest.raises(NoAnswer, match="no queue takes it") as timeout:
         client.update("a", 1)
     assert timeout.value.request == Update(piece_id="a", revision=1)
+
+
+def test_a_broker_that_hangs_is_given_no_more_than_the_timeout():
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(NoAnswer, match=r"RabbitMQ.*in 0\.2 s"):
+        Client(f"amqp://127.0.0.1:{silent.getsockname()[1]}", timeout=0.2).update("a", 1)
 
 
 def test_a_wrong_password_is_reported_without_retrying_or_quoting_it(amqp_url):

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar, cast
 
 from pydantic import ValidationError
 
-from mailprint.broker.link import Link
+from mailprint.broker.link import CALL_TIMEOUT_S, Link
 from mailprint.client.journeys import fetch_journey
 from mailprint.client.requester import Requester
 from mailprint.client.subscription import Subscription
@@ -61,7 +61,7 @@ class Client:
     ) -> None:
         self.machine = machine or socket.gethostname()
         self._timeout, self._console_url, self._ca_file = timeout, console_url, ca_file
-        self._connect = partial(Link, amqp_url, f"client {self.machine}", ca_file)
+        self._connect = partial(Link, amqp_url, f"client {self.machine}", ca_file, min(timeout, CALL_TIMEOUT_S))
         self._requester = Requester(self._connect, timeout)
         self._turn = threading.RLock()
         # The random part covers clocks that are set back and machines that share a name.
