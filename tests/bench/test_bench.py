@@ -47,4 +47,5 @@ def test_the_command_measures_every_phase(tmp_path):
     assert {"decode", "fingerprint", "fetch"} <= set(report["lookup_stages_ms"])
     assert 1000 < report["index_bytes_a_letter"] < report["redis_bytes_a_letter"]
     assert report["mixed"]["graph_lookups"] > 0
+    assert report["mixed"]["found"] > 0
     assert 2100 < report["mixed"]["memory"][-1]["indexed_letters"] < 2100 + 16 * 17

@@ -70,7 +70,8 @@ def _load(first: Client, second: Client, operator: Client, store: Store, passage
 
     def second_pass(passage: Passage) -> None:
         answer = second.lookup(passage.second.read_bytes())
-        found.append(any(candidate.fits and candidate.piece_id == passage.piece_id for candidate in answer.candidates))
+        twins = [candidate.piece_id for candidate in answer.candidates if candidate.fits]
+        found.append(passage.piece_id in (answer.piece_id, *twins))
 
     def inquire() -> int:
         count = 0
