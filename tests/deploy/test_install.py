@@ -21,8 +21,9 @@ def test_the_demo_runs_from_an_install(tmp_path, source):
     run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
     if source == "wheel":
         run("venv/bin/pip", "wheel", "--quiet", "--no-deps", ROOT, cwd=tmp_path)
-        (wheel,) = tmp_path.glob("mailprint-*.whl")
-    url = wheel.as_uri() if source == "wheel" else f"git+{ROOT.as_uri()}"
+        url = next(tmp_path.glob("mailprint-*.whl")).as_uri()
+    else:
+        url = f"git+file://localhost{ROOT}"  # older releases of pip want the host
     run("venv/bin/pip", "install", "--quiet", f"mailprint[local] @ {url}", cwd=tmp_path)
     report = run("venv/bin/mailprint", "demo", "--letters", "30", cwd=tmp_path)
     assert "30 of 30 letters stored" in report
