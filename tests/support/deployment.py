@@ -27,7 +27,7 @@ class Deployment:
         self.settings = load_settings(**self.given)
         self.store = Store(self.settings)
         self.sorter = Sorter(settings["amqp_url"], self.settings.ca_file)
-        self._numbers = itertools.count(1)
+        self._numbers = itertools.count(10)  # the first ten are for tests that name an image themselves
 
     def environment(self, **changes):
         return os.environ | {f"MAILPRINT_{name.upper()}": str(value) for name, value in (self.given | changes).items()}

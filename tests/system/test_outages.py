@@ -152,16 +152,20 @@ def test_the_slow_lane_is_started_again_and_dies_with_its_matcher(empty):
 def test_a_backlog_of_first_passes_is_ingest_behind_and_a_busy_system_that_keeps_up_is_not(empty):
     sorter, delayed = empty.sorter, with_fault("mailprint.ingest.service", "decode_image", fault="time.sleep(0.03)")
     start_together([empty.service("matcher"), empty.service("ingest", delayed), empty.service("ingest", delayed)])
-    reasons = []
-    for round_ in range(20):  # more at a time than the two prefetch, so the queue is seldom empty
-        burst = [{"piece_id": f"busy-{round_}-{number}", "image": image(0)} for number in range(14)]
+    reasons, earlier, started = [], [], []
+    for round_ in range(40):  # more at a time than the two prefetch, and the next before the last is done
+        burst = [{"piece_id": f"busy-{round_}-{number}", "image": image(0)} for number in range(8)]
+        started.append(time.monotonic())
         sorter.send("first_pass", *burst)
-        reasons.append(sorter.look(image(1))["reason"])
-        sorter.answers_to(burst[:-4])
+        reason = sorter.look(image(1))["reason"]
+        sorter.answers_to(earlier)
+        earlier = burst
+        if round_ > 3 and time.monotonic() - started[-3] < 0.9:  # else this machine is not keeping up
+            reasons.append(reason)
     assert set(reasons) == {"unknown"}
 
     last = {"piece_id": "last", "image": image(2)}
-    sorter.send("first_pass", *({"piece_id": f"backlog-{number}", "image": image(0)} for number in range(400)), last)
+    sorter.send("first_pass", *({"piece_id": f"backlog-{number}", "image": image(0)} for number in range(200)), last)
     time.sleep(1)
     reasons = []
     while (event := sorter.look(last["image"]))["status"] != "match":

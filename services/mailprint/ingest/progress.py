@@ -16,6 +16,7 @@ from mailprint.store import activity
 from mailprint.store.connection import Store
 
 VOUCH_FOR_S = 0.95
+ROSTER_EVERY_S = 0.9
 
 
 class Sample(NamedTuple):
@@ -31,16 +32,23 @@ class Progress:
         self._done = 0
         self._asking = False
         self._consumers = 0
+        self._join_roster()
+
+    def _join_roster(self) -> None:
+        self._on_roster, self._joined_at = activity.join_roster(self._store, self._name), time.monotonic()
 
     def sample(self) -> None:
         """Does not wait for the reply, which a broker under an alarm withholds."""
+        if time.monotonic() - self._joined_at > ROSTER_EVERY_S:
+            self._join_roster()
         if self._asking:
             return
         asked_at, self._asking = time.monotonic(), True
 
         def on_reply(frame: Any) -> None:
             held = sum(delivery.queue == FIRST_PASSES for delivery in self._link.inbox)
-            consumers = max(frame.method.consumer_count, 1)
+            # A cluster goes on counting the consumers of a node that has died, until that node is back.
+            consumers = max(min(frame.method.consumer_count, self._on_roster), 1)
             share = held + ceil(frame.method.message_count / consumers)
             self._samples.append(Sample(asked_at, self._done + share, consumers))
             self._asking = False

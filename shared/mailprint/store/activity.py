@@ -12,6 +12,8 @@ from mailprint.store.connection import LUA_NOW, Command, Script, Store, expiring
 BUCKET_MS = 10_000
 HISTORY_MS = 3_600_000
 PRESENT_FOR_MS = 10_000
+ON_ROSTER_FOR_MS = 130_000
+"""Longer than the broker leaves messages with a process that has gone silent."""
 TRIES_KEPT_MS = 3_600_000
 
 # Notes that hold for a time, judged by Redis's clock alone.
@@ -19,7 +21,8 @@ _NOTE = Script(f"""{LUA_NOW}
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
 if ARGV[3] then redis.call('ZREM', KEYS[1], ARGV[3]) end
 redis.call('ZADD', KEYS[1], now + ARGV[2], ARGV[1])
-redis.call('PEXPIRE', KEYS[1], 60000)
+redis.call('PEXPIRE', KEYS[1], 600000)
+return redis.call('ZCARD', KEYS[1])
 """)
 _NOTES = Script(f"{LUA_NOW} return redis.call('ZRANGEBYSCORE', KEYS[1], now, '+inf')")
 _ALL = Script("return redis.call('HGETALL', KEYS[1])")
@@ -55,6 +58,11 @@ def counts(store: Store, seconds: float) -> list[Bucket]:
         found = {(machine, kind): int(n) for (kind, _, machine), n in zip(names, fields[1::2], strict=True)}
         buckets.append(Bucket(number * BUCKET_MS, found))
     return buckets
+
+
+def join_roster(store: Store, name: str) -> int:
+    """Gives the number of ingests that have been heard from lately, this one included."""
+    return int(store.one(_NOTE([keys.ROSTER], name, ON_ROSTER_FOR_MS)))
 
 
 def note_caught_up(store: Store, name: str, consumers: int, before: int, for_ms: int) -> None:

@@ -9,7 +9,8 @@ SERVICES = "mp:services"
 SUBSCRIPTIONS = "mp:subscriptions"  # by name: the events and the bound of each durable queue
 
 LOG = "mp:{log}"
-INGESTS = "mp:{log}:ingests"
+INGESTS = "mp:{log}:ingests"  # those that vouch for being caught up
+ROSTER = "mp:ingests"  # those that could hold a first pass
 
 MANIFEST = "mp:{index}:manifest"
 LEADER = "mp:{index}:leader"

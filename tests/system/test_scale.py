@@ -1,0 +1,85 @@
+"""A million letters, and a stream that outlasts the retention."""
+
+import secrets
+import time
+from pathlib import Path
+
+import pytest
+
+from mailprint.bench.filler import Filler
+from mailprint.evaluate.archive import Letter
+from mailprint.local.servers import redis_server
+from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.store import keys, log
+from mailprint.store.index import index_state
+from support.deployment import deployed, metric
+from support.letters import described, image, put
+from support.waiting import eventually
+
+pytestmark = pytest.mark.soak
+MILLION = 1_000_000
+
+
+def log_fillers(store, filler, numbers):
+    """Index entries with realistic codes. Their records have no ink, which would take five gigabytes."""
+    commands = []
+    for number in numbers:
+        name, features = f"filler-{number:07}", described(300 + number % 50).features
+        entry = log.letter_entry(name, CODES_VERSION, filler.codes(number), features, None, store.retention_ms)
+        commands += [("HSET", keys.LETTER + name, "head", 1), ("XADD", keys.LOG, "*", "e", entry)]
+    store.run(*commands)
+
+
+def private_bytes(process):
+    fields = dict(line.split(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines())
+    return int(fields["RssAnon"].split()[0]) * 1024
+
+
+def test_a_million_letters_stay_in_a_handful_of_segments_that_matchers_share(tmp_path, amqp_url):
+    templates = [described(number) for number in range(300, 350)]
+    filler = Filler([Letter("template", None, each.ink, each.features, each.codes) for each in templates])
+    server = redis_server(tmp_path / "redis", secrets.token_hex(), config={"appendonly": "no"})
+    with server, deployed(tmp_path, amqp_url=amqp_url, redis_url=server.url) as system:
+        _, _, running = system.start("anchor", "ingest", "matcher")
+        known = [system.stored_letter()]
+        for start in range(0, MILLION, 2000):
+            log_fillers(system.store, filler, range(start, start + 2000))
+            state = eventually(lambda: (state := index_state(system.store)) and state.unsealed < 50_000 and state, 300)
+            assert state.segments <= 9
+            if start % 100_000 == 0:
+                known.append(system.stored_letter())
+                assert system.sorter.look(known[-1]["image"])["piece_id"] == known[-1]["piece_id"]
+        state = eventually(lambda: (state := index_state(system.store)) and state.unsealed == 0 and state, 300)
+        assert state.letters == MILLION + len(known)
+        eventually(lambda: metric(running, "mailprint_replica_tail_letters") == 0)
+        running.stop()
+
+        for folder in ("cache", "empty cache"):
+            matcher, started = system.service("matcher", cache_dir=tmp_path / folder), time.monotonic()
+            matcher.start()
+            print(f"ready in {time.monotonic() - started:.1f} s on the {folder}; {private_bytes(matcher):,} B; {state}")
+            for letter in known:
+                assert system.sorter.look(letter["image"])["piece_id"] == letter["piece_id"]
+            assert private_bytes(matcher) < state.size_bytes / 3
+            matcher.stop()
+            assert sum(file.stat().st_size for file in (tmp_path / folder).iterdir()) < 1.1 * state.size_bytes
+
+
+def test_memory_levels_off_under_a_stream_and_returns_when_it_ends(single_servers):
+    with single_servers(retention="10s") as system:
+        system.start("anchor", "matcher")
+        store, used = system.store, []
+        for second in range(60):
+            next_second = time.monotonic() + 1
+            for number in range(100):
+                put(store, f"{second}-{number}")
+            system.sorter.look(image(1))
+            used.append(store.memory().used)
+            time.sleep(max(next_second - time.monotonic(), 0))
+        print([round(each / 1e6, 1) for each in used])
+        assert sum(used[45:]) < 1.15 * sum(used[20:35])
+        eventually(lambda: (state := index_state(store)) and (state.letters, state.unsealed) == (0, 0))
+        eventually(lambda: not list(system.settings.cache_dir.glob("*.segment")))
+        for prefix in (keys.LETTER, keys.ANSWER, keys.CHUNK, keys.RECENT):
+            eventually(lambda prefix=prefix: not list(store.scan(prefix)))
+        eventually(lambda: store.one(("XLEN", keys.LOG)) == 1)
