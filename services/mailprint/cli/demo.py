@@ -41,9 +41,6 @@ def command(
         seconds = list(progress.track(in_parallel(mail.lookup, letters), letters, description="Drawing second passes"))
 
     interrupt_once()
-    print(
-        "Starting RabbitMQ, Redis and the services. The first start compiles some code, and takes longer.", flush=True
-    )
     with temporary_system(min(default_workers(), MOST_WORKERS)) as system, Client(system.endpoints.amqp_url) as client:
         start = time.perf_counter()
         requests = (

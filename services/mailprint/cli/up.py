@@ -2,7 +2,6 @@
 
 import logging
 import signal
-import sys
 from contextlib import suppress
 from typing import Annotated
 
@@ -46,7 +45,6 @@ def command(
     if "console_port" in settings.model_fields_set and settings.console_port:
         chosen["console_port"] = str(settings.console_port)
     interrupt_once()
-    print("Starting. The first start compiles some code, and takes longer.", file=sys.stderr)
     with suppress(KeyboardInterrupt), running_system(data, workers, **chosen) as system:
         print(
             "Mailprint is running. Ctrl-C stops it.",

@@ -111,6 +111,7 @@ class System:
         )
 
     def start(self) -> None:
+        print("Starting the system. The first start compiles some code, and takes longer.", file=sys.stderr)
         for server in self.servers:
             server.launch()
             if server.role == "epmd":
