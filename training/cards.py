@@ -106,7 +106,7 @@ def _edited(line: str, alphabet: str, random: Random) -> tuple[str, str]:
     """Another line, and the text whose advances lay it out: a swapped glyph leaves its neighbours in place."""
     glyphs = [index for index, glyph in enumerate(line) if glyph.isalnum()]
     kind, digit = random.random(), str(random.integers(10))
-    if kind < 0.72:
+    if kind < 0.78:
         edited = list(line)
         for index in random.choice(glyphs, random.integers(1, 4), p=_favouring_digits(line, glyphs)):
             groups = [group for group in _LOOK_ALIKES if line[index] in group and random.random() < 0.7]
@@ -114,9 +114,9 @@ def _edited(line: str, alphabet: str, random: Random) -> tuple[str, str]:
             glyph = str(random.choice(list(choices.replace(line[index], ""))))
             edited[index] = glyph.upper() if line[index].isupper() else glyph
         return "".join(edited), line
-    if kind < 0.85:
+    if kind < 0.91:
         line = (line + digit, line[:-1], f"{line} {digit}", line.rpartition(" ")[0] or line)[random.integers(4)]
-    elif kind < 0.92:
+    elif kind < 0.96:
         line = (digit + line, line[1:])[random.integers(2)]
     else:
         start = random.choice(glyphs)
@@ -174,11 +174,11 @@ def _mark(random: Random) -> Floats:
             cv2.polylines(cover, [np.int32(np.c_[xs, y + line * pitch + wave])], False, 1, pen)
     elif kind < 0.85:
         cover = _bars(x, y, random)
-    elif kind < 0.93:
+    elif kind < 0.91:
         cv2.polylines(cover, [np.int32(random.random((3, 2)) * (WIDTH, HEIGHT))], False, 1, pen)
     else:
         for speck in np.int32(random.random((40, 2)) * (WIDTH, HEIGHT)):
-            cv2.circle(cover, speck, int(random.integers(1, 4)), 1, -1)
+            cv2.circle(cover, speck, int(random.choice([1, 2, 2, 3, 3, 4, 5, 7])), 1, -1)
     turn = cv2.getRotationMatrix2D((x, y), random.uniform(-8, 8), 1)
     return 1 - np.float32(random.uniform(0.4, 0.9)) * cv2.warpAffine(cover, turn, (WIDTH, HEIGHT))
 
@@ -211,7 +211,7 @@ def draw_card(random: Random) -> Card:
     x, y, capitals = random.uniform(4, 9) * MM, random.uniform(4, 8) * MM, not by_hand and random.random() < 0.35
     count = min(int((HEIGHT - y - 3 * MM) / leading), int(random.integers(3, 7)))
     lines = [_words(alphabet, int(random.uniform(60, 200) / points), capitals, random) for _ in range(count)]
-    chance = random.choice([0, 0.7], p=[0.3, 0.7])
+    chance = 0.8 * (random.random() < (0.15 if by_hand else 0.8))  # few mailings are printed in a script font
     edited = [_edited(line, alphabet, random) if random.random() < chance else (line, line) for line in lines]
     first, second = _drawn([(line, line) for line in lines], font, x, y, leading), _drawn(edited, font, x, y, leading)
 
@@ -222,14 +222,17 @@ def draw_card(random: Random) -> Card:
     if by_hand:
         columns += 4 * smooth_noise(random, shape, 50)
         rows += 4 * smooth_noise(random, shape, 50) + random.uniform(-0.08, 0.08) * (columns - WIDTH / 2)
-        pressure *= (1 + random.uniform(0, 0.3) * smooth_noise(random, shape, random.uniform(6, 60))).clip(0.2, 1.1)
+    if by_hand and not chance:
+        pressure *= random.uniform(0.5, 1) * (
+            1 + random.uniform(0, 0.3) * smooth_noise(random, shape, random.uniform(6, 60))
+        ).clip(0.2, 1.1)
     first, second = (cv2.remap(cover, columns, rows, cv2.INTER_LINEAR) for cover in (first, second))
     changed = np.float32(np.abs(first - second) > 0.6)
 
     paper = _background(random)
     if random.random() < 0.15:
         paper *= 1 - 0.85 * _bars(x, y - 4.5 * MM, random)
-    if random.random() < 0.12:
+    for _ in range(random.choice(4, p=[0.4, 0.3, 0.2, 0.1]) if by_hand else random.random() < 0.1):
         paper *= _mark(random)
     other_toner = random.uniform(0.88, 1.05) if changed.any() else 1
     first, second = paper * (1 - pressure * first), paper * (1 - pressure * other_toner * second)
@@ -238,7 +241,7 @@ def draw_card(random: Random) -> Card:
         second = second * _mark(random)
     if random.random() < 0.05:
         first = first * _mark(random)
-    if random.random() < 0.18:
+    if random.random() < 0.14:
         left, top = random.uniform(-0.3, 0.5) * WIDTH, random.uniform(-0.3, 0.6) * HEIGHT
         size = random.uniform(20, 40) * MM, random.uniform(13, 25) * MM
         cv2.rectangle(covered, (int(left), int(top)), (int(left + size[0]), int(top + size[1])), 1, -1)

@@ -1,6 +1,8 @@
 """Photographs cards, runs them through the matcher's own alignment, and labels the spots that it picks."""
 
 import argparse
+from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -8,6 +10,7 @@ import numpy as np
 from cards import DPI, HEIGHT, MM, WIDTH, Card, Random, draw_card, smooth_noise
 
 from mailprint.record.arrays import COARSE, INK_DPI, Floats, Pixels
+from mailprint.record.ink import Region
 from mailprint.retrieval.fingerprint.judge import CHANGED, COVERED, SAME
 from mailprint.retrieval.fingerprint.overlay import MARGIN, Overlay, Query
 from mailprint.vision.decode import Scan
@@ -19,7 +22,7 @@ from mailprint.vision.outline import Outline
 SCALE = 127
 """Patches run from 0 to 2, and are saved as bytes."""
 _MOST_SPOTS = 40
-_SAME_KEPT = 0.4  # they are most of the spots, and the easiest
+_KEPT = {SAME: 0.4, CHANGED: 1, COVERED: 0.5}  # the commonest and easiest spots are thinned
 _LEAST_CHANGE = 0.1 * MM**2  # less than this is an I against an l, which no camera shows
 
 
@@ -81,25 +84,22 @@ def examples(seed: int) -> tuple[list[Pixels], list[int]]:
     random = np.random.default_rng(seed)
     card = draw_card(random)
     patches, labels = [], []
-    for _ in range(3):
-        try:
-            ink = extract_ink(photograph(card.first, random, distorted=False))
-        except TooLittleInk:
+    regions: list[Region] = []
+    for _ in range(2):
+        with suppress(TooLittleInk):
+            regions += extract_ink(photograph(card.first, random, distorted=False)).regions
+    queries = [Query(photograph(card.second, random, distorted=True)) for _ in range(2)]
+    for region, query in product(regions, queries):
+        corner = np.array(region.box[:2], np.float32) / COARSE - MARGIN
+        overlay = Overlay.of(region.darkness, query, np.empty((0, 4), np.float32), corner)
+        if overlay.alignment.found_share < 0.25:
             continue
-        query = Query(photograph(card.second, random, distorted=True))
-        for region in ink.regions:
-            corner = np.array(region.box[:2]) / COARSE - MARGIN
-            overlay = Overlay.of(region.darkness, query, np.empty((0, 4), np.float32), corner)
-            if overlay.alignment.found_share < 0.25:
-                continue
-            spots = overlay.spots()
-            spots = spots[np.sort(random.permutation(len(spots))[:_MOST_SPOTS])]
-            places = np.int64((spots + corner + 0.5) * COARSE * DPI / INK_DPI)
-            for (x, y), patch in zip(places, overlay.patches(spots), strict=True):
-                kind = label(card, x, y)
-                if kind is not None and (kind != SAME or random.random() < _SAME_KEPT):
-                    patches.append((patch * SCALE).round().astype(np.uint8))
-                    labels.append(kind)
+        spots = overlay.spots()
+        spots = spots[random.permutation(len(spots))[:_MOST_SPOTS]]
+        kinds = [label(card, x, y) for x, y in np.int64((spots + corner + 0.5) * COARSE * DPI / INK_DPI)]
+        kept = [index for index, kind in enumerate(kinds) if kind is not None and random.random() < _KEPT[kind]]
+        patches += list((overlay.patches(spots[kept]) * SCALE).round().astype(np.uint8))
+        labels += [kinds[index] for index in kept]
     return patches, labels
 
 

@@ -5,9 +5,10 @@ import math
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, MM, Pixels
+from mailprint.record.arrays import Pixels
 from mailprint.record.ink import Ink, Region
 from mailprint.record.tones import DARKEST, compress
+from mailprint.vision.address import appraise, inked_part
 from mailprint.vision.errors import TooLittleInk
 from mailprint.vision.face import Face
 from mailprint.vision.segment import CELL, Block
@@ -15,13 +16,12 @@ from mailprint.vision.segment import CELL, Block
 _LEAST_CELLS = 40  # square millimetres: about one printed word of ten letters
 _MOST_PIXELS = 5_000_000  # a C4 envelope inked from edge to edge
 _FINE_CELLS = 900  # beyond this much ink, regions keep two tones, at half the bytes
-_ADDRESS_CELLS = 250
 _FOUR_TONES = (0.24, 0.5, 0.76)
 _TWO_TONES = (0.45,) * DARKEST
 
 
 def require_ink(face: Face) -> None:
-    cells = sum(cv2.countNonZero(_inked(face, block)) for block in face.blocks)
+    cells = sum(cv2.countNonZero(inked_part(face, block)) for block in face.blocks)
     if cells < _LEAST_CELLS:
         raise TooLittleInk(f"the letter shows {cells} square millimetres of print, and {_LEAST_CELLS} are needed")
 
@@ -29,49 +29,16 @@ def require_ink(face: Face) -> None:
 def extract_ink(face: Face) -> Ink:
     """A region for each block, in order. Raises `TooLittleInk`."""
     require_ink(face)
-    even = _even_paper(face.paper)
-    inked = [_inked(face, block) for block in face.blocks]
-    printed = [cells & _cells_of(even, block) for cells, block in zip(inked, face.blocks, strict=True)]
-    shares = [cv2.countNonZero(part) / cv2.countNonZero(whole) for part, whole in zip(printed, inked, strict=True)]
-    likeness = [_address_likeness(face, *facts) for facts in zip(face.blocks, printed, shares, strict=True)]
-
+    appraisals = appraise(face, list(face.blocks))
     regions: dict[int, Region] = {}
     cells = pixels = 0
-    for index in sorted(range(len(inked)), key=lambda index: -likeness[index]):
+    for index, appraisal in sorted(enumerate(appraisals), key=lambda entry: -entry[1].address_likeness):
         block = _clipped(face.blocks[index], _MOST_PIXELS - pixels)
-        cells, pixels = cells + cv2.countNonZero(inked[index]), pixels + block.box[2] * block.box[3]
-        fine = not regions or (cells <= _FINE_CELLS and shares[index] >= 0.5)
+        cells, pixels = cells + appraisal.cells, pixels + block.box[2] * block.box[3]
+        fine = not regions or (cells <= _FINE_CELLS and appraisal.print_share >= 50)
         tones = _quantised(face.darkness(block.box) * block.mask(), _FOUR_TONES if fine else _TWO_TONES)
-        regions[index] = Region(block.box, round(100 * shares[index]), round(255 * likeness[index]), compress(tones))
+        regions[index] = Region(block.box, appraisal.print_share, appraisal.address_likeness, compress(tones))
     return Ink(face.size, tuple(regions[index] for index in sorted(regions)))
-
-
-def _cells_of(cells: Pixels, block: Block) -> Pixels:
-    x, y, width, height = (side // CELL for side in block.box)
-    return cells[y : y + height, x : x + width]
-
-
-def _inked(face: Face, block: Block) -> Pixels:
-    return cv2.bitwise_and(_cells_of(face.inked, block), block.cells)
-
-
-def _even_paper(paper: Pixels) -> Pixels:
-    """1 for each cell around which the paper has one tone."""
-    step, around = CELL // COARSE, np.ones((5, 5), np.uint8)
-    tone = np.ascontiguousarray(paper[step // 2 :: step, step // 2 :: step])
-    return (cv2.erode(tone, around) > 0.86 * cv2.dilate(tone, around)).view(np.uint8)
-
-
-def _address_likeness(face: Face, block: Block, printed: Pixels, share: float) -> float:
-    """From 0 to 1. An address is several lines of print, and seldom in a corner, whichever way up it lies."""
-    moments = cv2.moments(printed, binaryImage=True)
-    if not (cells := moments["m00"]):
-        return 0
-    x = (block.box[0] + moments["m10"] / cells * CELL) / face.size[0] - 0.5
-    y = (block.box[1] + moments["m01"] / cells * CELL) / face.size[1] - 0.5
-    several_lines = min(float(np.percentile(printed.sum(axis=0), 80)) * CELL / (6 * MM), 1) ** 2
-    central = math.exp(-((x / 0.5) ** 2) - (y / 0.4) ** 2)
-    return math.sqrt(min(cells / _ADDRESS_CELLS, 1)) * share**2 * several_lines * central
 
 
 def _clipped(block: Block, pixels: int) -> Block:

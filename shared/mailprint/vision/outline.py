@@ -8,6 +8,7 @@ import numpy as np
 from mailprint.record.arrays import Pixels
 
 _SMALLEST_LETTER = 0.4  # of the image, where the belt is light; less is a window or a picture on a belt-less image
+_FAINTEST_EDGE = 6  # grey levels
 _SKEWS = np.radians(np.arange(-8, 8.01, 0.25))
 
 
@@ -46,9 +47,10 @@ def _hull(tone: Pixels) -> Pixels | None:
     if belt < 0.55 * paper:
         letter, least = cv2.threshold(tone, belt + 0.3 * (paper - belt), 1, cv2.THRESH_BINARY)[1], 0.02
     else:  # uneven light outweighs the difference in tone, so follow the belt until it meets a step
-        flooded = np.zeros((tone.shape[0] + 2, tone.shape[1] + 2), np.uint8)
-        cv2.floodFill(cv2.blur(tone, (2, 2)), flooded, (0, 0), 0, 3, 3, 4 | cv2.FLOODFILL_MASK_ONLY | 1 << 8)
-        letter, least = 1 - flooded[1:-1, 1:-1], _SMALLEST_LETTER
+        steps = cv2.morphologyEx(tone, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _FAINTEST_EDGE
+        letter = cv2.copyMakeBorder(steps.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+        cv2.floodFill(letter, None, (0, 0), 2)
+        letter, least = cv2.erode((letter[1:-1, 1:-1] != 2).view(np.uint8), np.ones((3, 3), np.uint8)), _SMALLEST_LETTER
     letter = cv2.morphologyEx(letter, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))  # dust streaks on the belt
     contours = cv2.findContours(letter, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     parts = [contour for contour in contours if cv2.contourArea(contour) > least * tone.size]  # a dark band splits it

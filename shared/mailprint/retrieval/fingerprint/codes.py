@@ -1,10 +1,13 @@
 """Binary codes of the ink around its densest points: about a syllable of print each.
 
-A code is the signs of a patch's cosine transform. Turning the patch upside down keeps half of those signs and inverts
-the other half, so one search finds a letter either way up. Nothing here is learned.
+A code is the signs of fixed mixtures of a patch's cosine terms. Turning the patch upside down keeps half of those signs
+and inverts the other half, so one search finds a letter either way up. `training/projection.py` chose the mixtures that
+vary most between syllables and least between cameras, the steadiest first.
 """
 
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 
 import cv2
 import numpy as np
@@ -23,6 +26,7 @@ POSITION_BITS = 64 - BITS
 CODES_PER_LETTER = 64
 _MOST_QUERY_CODES = 400
 _PATCH_WIDTH, _PATCH_HEIGHT = 48, 14  # coarse pixels: 12 x 3.5 mm
+_WIDE_GAP = 24.0
 _ACROSS, _DOWN = 24, 7  # frequencies
 
 Words = NDArray[np.uint64]
@@ -34,16 +38,15 @@ def _basis(frequencies: int, length: int) -> Floats:
     return (np.cos(np.pi * np.outer(positions, np.arange(frequencies))) * taper[:, None]).astype(np.float32)
 
 
-def _terms() -> NDArray[np.intp]:
-    """The terms that a half turn keeps, then those that it inverts; the steadiest first in each."""
-    down, across = np.divmod(np.arange(_DOWN * _ACROSS), _ACROSS)
-    order = np.argsort(np.hypot(across / _PATCH_WIDTH, 0.9 * down / _PATCH_HEIGHT), kind="stable")
-    order = order[across[order] > 2]  # the longest waves only say that this is a line of print
-    odd = (across + down)[order] % 2 == 1
-    return np.concatenate([order[~odd][:BITS], order[odd][:BITS]])
+_BASIS_ACROSS, _BASIS_DOWN = _basis(_ACROSS, _PATCH_WIDTH), _basis(_DOWN, _PATCH_HEIGHT)
+INVERTED = np.add.outer(np.arange(_DOWN), np.arange(_ACROSS)).ravel() % 2 == 1
+"""Which cosine terms change sign in a half turn."""
 
 
-_BASIS_ACROSS, _BASIS_DOWN, _TERMS = _basis(_ACROSS, _PATCH_WIDTH), _basis(_DOWN, _PATCH_HEIGHT), _terms()
+@cache
+def _projection() -> Floats:
+    with files(__package__).joinpath("projection.npy").open("rb") as file:
+        return np.asarray(np.load(file), np.float32)
 
 
 @dataclass(frozen=True)
@@ -58,16 +61,18 @@ class QueryCodes:
         """The x and y of each code, in coarse pixels."""
         return (self.words & np.uint64(2**POSITION_BITS - 1)).astype(np.int64)
 
-    def chosen(self, mask: NDArray[np.bool_]) -> "QueryCodes":
-        return QueryCodes(self.words[mask], self.certainty[mask])
-
 
 def query_codes(face: Face) -> QueryCodes:
-    points, strength = _keypoints(face.coarse, face.inked)
+    points, strength = keypoints(face.coarse, face.inked)
     if len(points) > _MOST_QUERY_CODES:  # dense print: keep the middle, where an address is likelier
         off_centre = np.square(points / face.coarse.shape[::-1] - 0.5).sum(axis=1)
         points = points[np.argsort(off_centre - strength / 2000)[:_MOST_QUERY_CODES]]
-    terms = _transform(face.coarse, points)
+    return codes_at(face, points)
+
+
+def codes_at(face: Face, points: Floats) -> QueryCodes:
+    points = points.clip(0, np.array(face.coarse.shape[::-1]) - 1).astype(np.float32)
+    terms = cosine_terms(face.coarse, points) @ _projection()
     return QueryCodes(_words(terms, points), np.abs(terms))
 
 
@@ -78,16 +83,30 @@ def letter_codes(ink: Ink) -> bytes:
     for region in ink.regions:
         coarse = cv2.resize(region.darkness, None, fx=1 / COARSE, fy=1 / COARSE, interpolation=cv2.INTER_AREA)
         coarse = cv2.copyMakeBorder(coarse, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
-        points, strength = _keypoints(coarse, np.ones((coarse.shape[0] // 4, coarse.shape[1] // 4), np.uint8))
-        points = points[np.argsort(-strength)[:CODES_PER_LETTER]]
+        points, strength = keypoints(coarse)
+        points = points[_by_worth(points, strength)[:CODES_PER_LETTER]]
         corner = np.array(region.box[:2], np.float32) / COARSE - margin
-        words.append(_words(_transform(coarse, points), (points + corner).clip(0)))
-        claims.append((region.address_likeness + 8) / (np.arange(len(points)) + 2))
+        words.append(_words(cosine_terms(coarse, points) @ _projection(), (points + corner).clip(0)))
+        claims.append((region.address_likeness + 8) ** 1.4 / (np.arange(len(points)) + 1))
     kept = np.argsort(-np.concatenate(claims), kind="stable")[:CODES_PER_LETTER]
     return np.concatenate(words)[kept].astype("<u8").tobytes()
 
 
-def _keypoints(coarse: Pixels, inked: Pixels) -> tuple[Floats, Floats]:
+def _by_worth(points: Floats, strength: Floats) -> NDArray[np.intp]:
+    """Strong points first, and above all those at the end of a word: a house number may have no other."""
+    strongest = np.argsort(-strength)[: 4 * CODES_PER_LETTER]
+    across, down = np.moveaxis(points[strongest] - points[strongest, None], 2, 0)
+    on_line = np.abs(down) < _PATCH_HEIGHT / 2
+    left, right = (
+        np.where(on_line & (gaps > 0), gaps, np.inf).min(axis=1, initial=_WIDE_GAP) for gaps in (across, -across)
+    )
+    return strongest[np.argsort(-strength[strongest] * (left + right + np.maximum(left, right)))]
+
+
+def keypoints(coarse: Pixels, inked: Pixels | None = None) -> tuple[Floats, Floats]:
+    """The x and y of the densest points of the ink, on `inked` cells if given, and their strength."""
+    if inked is None:
+        inked = np.ones((coarse.shape[0] // 4, coarse.shape[1] // 4), np.uint8)
     half = cv2.resize(coarse, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     peaks = _peaks(cv2.GaussianBlur(half.astype(np.float32), (7, 9), 0.9, sigmaY=1.4), inked)
     return peaks[:, :2], peaks[:, 2]
@@ -116,10 +135,10 @@ def _peaks(density: Floats, inked: Pixels) -> Floats:
     return peaks[:count].copy()
 
 
-def _transform(coarse: Pixels, points: Floats) -> Floats:
+def cosine_terms(coarse: Pixels, points: Floats) -> Floats:
     patches = _patches(coarse, np.ascontiguousarray(points))
     across = (patches.reshape(-1, _PATCH_WIDTH) @ _BASIS_ACROSS).reshape(len(points), _PATCH_HEIGHT, _ACROSS)
-    terms: Floats = (_BASIS_DOWN.T @ across).reshape(len(points), _DOWN * _ACROSS).take(_TERMS, axis=1)
+    terms: Floats = (_BASIS_DOWN.T @ across).reshape(len(points), _DOWN * _ACROSS)
     return terms
 
 

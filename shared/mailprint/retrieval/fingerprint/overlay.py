@@ -8,7 +8,7 @@ import numpy as np
 
 from mailprint.record.arrays import COARSE, Floats, Pixels
 from mailprint.record.jit import inlined, kernel
-from mailprint.retrieval.fingerprint.align import BORDER, TILE_HEIGHT, TILE_WIDTH, Alignment, align
+from mailprint.retrieval.fingerprint.align import TILE_HEIGHT, TILE_WIDTH, Alignment, align
 from mailprint.vision.face import Face
 
 PATCH = 32
@@ -17,6 +17,7 @@ MARGIN = TILE_WIDTH, TILE_HEIGHT
 """Coarse pixels of blank paper put left of and above a region, where the query may have a digit more."""
 _NOTABLE = 26  # the residual, out of 255, from which a spot is always judged
 _ALWAYS_JUDGED = 4
+_MOST_ASTRAY = 12  # where nothing was found every glyph is a spot, and a few tell what happened there
 _NEAR_INK = np.ones((2 * 3 + 1, 2 * 4 + 1), np.uint8)  # in millimetres
 _APART = 5  # coarse pixels
 
@@ -30,7 +31,7 @@ class Query:
         soft = _softened(self.face.coarse)
         sample = np.sort(soft[::12, ::12], axis=None)
         grain = float(sample[len(sample) // 3])  # noise makes blank paper a little dark, and stored paper is not
-        return cv2.copyMakeBorder(cv2.subtract(soft, grain), BORDER, BORDER, BORDER, BORDER, cv2.BORDER_CONSTANT)
+        return cv2.subtract(soft, grain)
 
 
 @dataclass(frozen=True)
@@ -43,39 +44,44 @@ class Overlay:
     alignment: Alignment
 
     @classmethod
-    def of(cls, darkness: Pixels, query: Query, seeds: Floats, expected: Floats, seek: bool = True) -> "Overlay":
+    def of(cls, darkness: Pixels, query: Query, seeds: Floats, expected: Floats, seeking: bool = True) -> "Overlay":
         """The last three are those of `align`, and count the margin in."""
         left, top = (COARSE * side for side in MARGIN)
         right, bottom = left + -darkness.shape[1] % left, top + -darkness.shape[0] % top
         fine = cv2.copyMakeBorder(darkness, top, bottom, left, right, cv2.BORDER_CONSTANT)
         stored = _softened(cv2.resize(fine, None, fx=1 / COARSE, fy=1 / COARSE, interpolation=cv2.INTER_AREA))
-        return cls(query, fine, stored, align(stored, query.soft, seeds, expected, seek))
+        return cls(query, fine, stored, align(stored, query.soft, seeds, expected, seeking))
 
     @cached_property
-    def field(self) -> Floats:
-        """The alignment's field for every pixel."""
-        return np.asarray(cv2.resize(self.alignment.field, self.stored.shape[::-1]), np.float32)
+    def shifts(self) -> Floats:
+        return np.asarray(cv2.resize(self.alignment.shifts, self.stored.shape[::-1]), np.float32)
+
+    @cached_property
+    def gains(self) -> Floats:
+        return np.asarray(cv2.resize(self.alignment.gains, self.stored.shape[::-1]), np.float32)
 
     @cached_property
     def seen(self) -> Pixels:
         """The query, moved and scaled to look as the stored region would."""
-        return _warped(self.query.soft, self.field)
+        moved = cv2.remap(self.query.soft, self.shifts, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
+        return cv2.convertScaleAbs(moved / self.gains)
 
-    @property
+    @cached_property
     def shows_other_ink(self) -> bool:
-        """Whether the query has a fair amount of ink where the region has, as opposed to a blank or a gap."""
-        where_stored = cv2.dilate(self.stored, np.ones((5, 5), np.uint8))
-        return cv2.mean(self.seen, where_stored)[0] > 0.25 * cv2.mean(self.stored, where_stored)[0]
+        """Whether the query has a fair amount of ink where the region was not found, as opposed to a blank or a gap."""
+        lost = ((self.alignment.ink > 0) & (self.alignment.similarity == 0)).view(np.uint8)
+        where = cv2.resize(lost, self.stored.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        return bool(cv2.mean(self.seen, where)[0] > 0.25 * cv2.mean(self.stored, where)[0])
 
     def to_query(self, points: Pixels) -> Floats:
-        return np.asarray(points + self.field[points[:, 1], points[:, 0], :2], np.float32)
+        return np.asarray(points + self.shifts[points[:, 1], points[:, 0]], np.float32)
 
     def from_query(self, places: Floats) -> Pixels:
         """The points of the region under those of `places` that lie on it."""
         height, width = self.stored.shape
         points = np.full(places.shape, (width // 2, height // 2))
         for _ in range(2):  # the shift hardly varies, so this settles at once
-            exact = places - self.field[points[:, 1], points[:, 0], :2]
+            exact = places - self.shifts[points[:, 1], points[:, 0]]
             points = exact.round().astype(np.int64).clip(0, (width - 1, height - 1))
         return points[(np.abs(points - exact) < 1).all(axis=1)]
 
@@ -84,12 +90,15 @@ class Overlay:
         difference = cv2.GaussianBlur(cv2.subtract(self.seen, self.stored, dtype=cv2.CV_16S), (3, 3), 0)
         residual = cv2.GaussianBlur(cv2.convertScaleAbs(difference), (3, 3), 0)
         cells = cv2.resize(self.stored, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        return _worst(residual, cv2.dilate(cells, _NEAR_INK))
+        near_found = cv2.dilate(self.alignment.similarity, np.ones((3, 3), np.uint8))
+        return _worst(residual, cv2.dilate(cells, _NEAR_INK), near_found)
 
     def patches(self, spots: Pixels) -> Floats:
         """Shape (n, PATCH, PATCH, 4): stored and query ink around each spot, then their coarse surroundings."""
         face = self.query.face
-        return _patches(spots, self.fine, self.stored, self.seen, self.field, face.source, face.to_source, face.paper)
+        return _patches(
+            spots, self.fine, self.stored, self.seen, self.shifts, self.gains, face.source, face.to_source, face.paper
+        )
 
 
 def _softened(coarse: Pixels) -> Pixels:
@@ -109,19 +118,7 @@ def _sample(image: Pixels, x: float, y: float, outside: float) -> float:
 
 
 @kernel
-def _warped(query: Pixels, field: Floats) -> Pixels:
-    seen = np.empty(field.shape[:2], np.uint8)
-    for y in range(field.shape[0]):
-        for x in range(field.shape[1]):
-            value = _sample(
-                query, np.float32(x + BORDER) + field[y, x, 0], np.float32(y + BORDER) + field[y, x, 1], 0.0
-            )
-            seen[y, x] = min(value / field[y, x, 2], np.float32(255))
-    return seen
-
-
-@kernel
-def _worst(residual: Pixels, near_ink: Pixels) -> Pixels:
+def _worst(residual: Pixels, near_ink: Pixels, near_found: Floats) -> Pixels:
     peaks = []
     for y in range(1, residual.shape[0] - 1):
         for x in range(1, residual.shape[1] - 1):
@@ -131,15 +128,18 @@ def _worst(residual: Pixels, near_ink: Pixels) -> Pixels:
                 if value >= around:
                     peaks.append((-np.int64(value), x, y))
     peaks.sort()
-    spots, count = np.empty((len(peaks), 2), np.int64), 0
+    spots, count, astray = np.empty((len(peaks), 2), np.int64), 0, 0
     taken = np.zeros(residual.shape, np.bool_)
     for value, x, y in peaks:
         if count >= _ALWAYS_JUDGED and -value < _NOTABLE:
             break
         if not taken[y, x]:
             taken[max(y - _APART, 0) : y + _APART + 1, max(x - _APART, 0) : x + _APART + 1] = True
-            spots[count, 0], spots[count, 1] = x, y
-            count += 1
+            is_astray = near_found[y // TILE_HEIGHT, x // TILE_WIDTH] == 0
+            astray += is_astray
+            if not is_astray or astray <= _MOST_ASTRAY:
+                spots[count, 0], spots[count, 1] = x, y
+                count += 1
     return spots[:count].copy()
 
 
@@ -149,7 +149,8 @@ def _patches(
     fine: Pixels,
     stored: Pixels,
     seen: Pixels,
-    field: Floats,
+    shifts: Floats,
+    gains: Floats,
     source: Pixels,
     to_source: Pixels,
     paper: Pixels,
@@ -169,11 +170,11 @@ def _patches(
                 x, y = left + column, top + row
                 patch[row, column, 0] = fine[np.uint32(y), np.uint32(x)] * unit
                 u, v = np.uint32(x // COARSE), np.uint32(y // COARSE)
-                across = np.float32(x) + np.float32(COARSE) * field[v, u, 0]
-                down = np.float32(y) + np.float32(COARSE) * field[v, u, 1]
+                across = np.float32(x) + np.float32(COARSE) * shifts[v, u, 0]
+                down = np.float32(y) + np.float32(COARSE) * shifts[v, u, 1]
                 if 0 <= across < COARSE * paper.shape[1] and 0 <= down < COARSE * paper.shape[0]:
                     tone = np.float32(paper[np.uint32(down / COARSE), np.uint32(across / COARSE)])
                     if tone:
                         grey = _sample(source, xx * across + xy * down + x0, yx * across + yy * down + y0, tone)
-                        patch[row, column, 1] = min(max(tone - grey, 0) / (tone * field[v, u, 2]), 2)
+                        patch[row, column, 1] = min(max(tone - grey, 0) / (tone * gains[v, u]), 2)
     return patches

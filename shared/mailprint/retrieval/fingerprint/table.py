@@ -19,6 +19,7 @@ from mailprint.retrieval.fingerprint.codes import BITS, POSITION_BITS, QueryCode
 FARTHEST = 50
 """No code at this distance or beyond is a neighbour. Unrelated codes lie near 78."""
 _BUCKET = 32  # codes, on average
+_FEWEST_BITS = 14  # small tables get emptier buckets, or each would cost as much to search as a large one
 _WINDOW = 192  # a mailing's shared print fills buckets without limit; a look reads no more than this
 _POSITION = np.uint64(2**POSITION_BITS - 1)
 
@@ -82,7 +83,7 @@ class CodeTable:
 
     @classmethod
     def _of(cls, even: Words, odd: Words, rows: Rows) -> "CodeTable":
-        bits = max((len(even) // _BUCKET).bit_length(), 1)
+        bits = max((len(even) // _BUCKET).bit_length(), min(len(even).bit_length() + 1, _FEWEST_BITS))
         firsts = np.arange(2**bits, dtype=np.uint64) << np.uint64(64 - bits)
         return cls(even, odd, rows, np.append(np.searchsorted(even, firsts), len(even)).astype(np.uint32))
 

@@ -11,6 +11,8 @@ from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.codes import POSITION_BITS, QueryCodes
 from mailprint.retrieval.fingerprint.table import FARTHEST, CodeTable, Integers, Neighbours, Probes
 
+_ALLIES = 5
+
 
 class Shelf(Protocol):
     """Some of the stored letters."""
@@ -41,29 +43,58 @@ class Effort:
 
 
 QUICK = Effort(neighbours=16, doubted=3)
-THOROUGH = Effort(neighbours=128, doubted=5)
+THOROUGH = Effort(neighbours=128, doubted=4)
+_DENSE = Effort(neighbours=32, doubted=5)
 
 
-def suspects(
-    codes: QueryCodes, shelves: Sequence[Shelf], effort: Effort = QUICK, weights: Floats | None = None
-) -> Iterator[Suspect]:
-    """The letters with votes, most first, each once. `weights` scales the vote of each code."""
-    probes, found = Probes.of(codes, effort.doubted), Neighbours.none(len(codes.words), effort.neighbours)
-    for number, shelf in enumerate(shelves):
-        shelf.codes.search(probes, number, found)
-    weights = np.ones(len(codes.words), np.float32) if weights is None else weights
-    letters, pairs = _ballots(found.distances, found.letters, found.places, codes.points, weights)
-    order = np.argsort(letters)
-    letters, pairs = letters[order], pairs[order]
-    bounds = np.flatnonzero(np.diff(letters, prepend=-1, append=-1))
-    votes = _count(pairs, bounds, letters)
-    named = set()
-    for index in np.argsort(-votes):
-        letter = int(letters[bounds[index]])
-        piece_id = shelves[letter >> 33].piece_id(letter >> 1 & 0xFFFFFFFF)
-        if piece_id not in named:
-            named.add(piece_id)
-            yield Suspect(piece_id, float(votes[index]), bool(letter & 1), pairs[bounds[index] : bounds[index + 1]])
+class Tally:
+    """The votes of some codes. `weights` scales the vote of each."""
+
+    def __init__(
+        self, codes: QueryCodes, shelves: Sequence[Shelf], effort: Effort = QUICK, weights: Floats | None = None
+    ) -> None:
+        self._shelves = shelves
+        found = self._search(codes, effort)
+        weights = np.ones(len(codes.words), np.float32) if weights is None else weights
+        letters, pairs = _ballots(found.distances, found.letters, found.places, codes.points, weights)
+        order = np.argsort(letters)
+        letters, self._pairs = letters[order], pairs[order]
+        self._bounds = np.flatnonzero(np.diff(letters, prepend=-1, append=-1))
+        self._letters = letters[self._bounds[:-1]]
+        self._votes = _count(self._pairs, self._bounds, letters)
+
+    def _search(self, codes: QueryCodes, effort: Effort) -> Neighbours:
+        probes, found = Probes.of(codes, effort.doubted), Neighbours.none(len(codes.words), effort.neighbours)
+        for number, shelf in enumerate(self._shelves):
+            shelf.codes.search(probes, number, found)
+        return found
+
+    def ranked(self) -> Iterator[Suspect]:
+        """The letters with votes, most first, each once."""
+        return self._suspects(np.argsort(-self._votes))
+
+    def ranked_by_spot(self, codes: QueryCodes) -> Iterator[Suspect]:
+        """The letters with votes, by how closely they match `codes`, which were taken at every pixel of one spot."""
+        found = self._search(codes, _DENSE)
+        hit = (found.distances < FARTHEST) & np.isin(found.letters, self._letters)
+        letters, distances = np.searchsorted(self._letters, found.letters[hit]), found.distances[hit]
+        order = np.argsort(distances)
+        nearest = order[np.unique((letters << 2 * POSITION_BITS | found.places[hit])[order], return_index=True)[1]]
+        counts = np.bincount(letters[nearest], minlength=len(self._letters))
+        matched = np.flatnonzero(counts)
+        mean = np.bincount(letters[nearest], distances[nearest], len(counts))[matched] / counts[matched]
+        cost = mean + 8 / np.sqrt(counts[matched]) - 12 * np.log1p(self._votes[matched])
+        return self._suspects(matched[np.argsort(cost)])
+
+    def _suspects(self, order: Integers) -> Iterator[Suspect]:
+        named = set()
+        for index in order:
+            letter = int(self._letters[index])
+            piece_id = self._shelves[letter >> 33].piece_id(letter >> 1 & 0xFFFFFFFF)
+            if piece_id not in named:
+                named.add(piece_id)
+                pairs = self._pairs[self._bounds[index] : self._bounds[index + 1]]
+                yield Suspect(piece_id, float(self._votes[index]), bool(letter & 1), pairs)
 
 
 @kernel
@@ -103,10 +134,12 @@ def _count(pairs: Floats, bounds: Integers, letters: Integers) -> Floats:
         for one in range(len(own)):
             allies = 0
             for other in range(len(own)):
+                if allies == _ALLIES:
+                    break
                 across, down = own[other, 2] - own[one, 2], own[other, 3] - own[one, 3]
                 slip_across, slip_down = own[other, 0] - own[one, 0], own[other, 1] - own[one, 1]
                 slip = abs(across + sign * slip_across) + abs(down + sign * slip_down)
                 allies += slip <= 3 + 0.06 * (abs(across) + abs(down))
-            own[one, 4] *= min(allies, 5) / 5
+            own[one, 4] *= allies / _ALLIES
             votes[letter] += own[one, 4]
     return votes

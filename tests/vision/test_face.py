@@ -1,0 +1,63 @@
+import cv2
+import numpy as np
+import pytest
+
+from mailprint.record.arrays import MM
+from mailprint.vision.decode import Scan
+from mailprint.vision.errors import TooLittleInk
+from mailprint.vision.face import LONGEST_SIDE_MM, read_face
+from mailprint.vision.ink import extract_ink
+
+ADDRESS = (110, 60)
+
+
+def envelope():
+    """220 x 110 mm, with a sender in the corner and an address in a framed window."""
+    sheet = np.full((round(110 * MM), round(220 * MM)), 200, np.uint8)
+    for (x, y), scale in ((ADDRESS, 0.9), ((10, 12), 0.7)):
+        for line, text in enumerate(("Ada Lindqvist", "38 Mill Lane", "12345 Harwick")):
+            cv2.putText(
+                sheet, text, (round(x * MM), round((y + 5 * line) * MM)), cv2.FONT_HERSHEY_SIMPLEX, scale, 30, 2
+            )
+    cv2.rectangle(sheet, (round(106 * MM), round(52 * MM)), (round(200 * MM), round(90 * MM)), 90, 2)
+    return sheet
+
+
+def on_belt(sheet, degrees, belt, dpi=200):
+    padded = cv2.copyMakeBorder(sheet, 160, 160, 100, 100, cv2.BORDER_CONSTANT, value=belt)
+    turn = cv2.getRotationMatrix2D((padded.shape[1] / 2, padded.shape[0] / 2), degrees, 1)
+    turned = cv2.warpAffine(padded, turn, padded.shape[::-1], borderValue=belt)
+    return cv2.resize(turned, None, fx=dpi / 200, fy=dpi / 200, interpolation=cv2.INTER_AREA)
+
+
+@pytest.mark.parametrize(("degrees", "belt", "dpi"), [(0, 20, 200), (4, 20, 150), (-6, 250, 200), (2, 160, 400)])
+def test_the_letter_is_cropped_deskewed_and_scaled(degrees, belt, dpi):
+    ink = extract_ink(read_face(Scan(on_belt(envelope(), degrees, belt, dpi), dpi)))
+    assert np.array(ink.size) / MM == pytest.approx((220, 110), abs=2.5)
+    address, _sender = ink.by_address_likeness()
+    assert np.array(address.box[:2]) / MM == pytest.approx((ADDRESS[0], ADDRESS[1] - 3), abs=3)
+    assert address.box[3] / MM < 20  # neither skewed nor joined to the window's frame
+
+
+@pytest.mark.parametrize("dpi", [150, 200, 300])
+def test_a_standard_envelope_reveals_its_resolution(dpi):
+    face = read_face(Scan(on_belt(envelope(), 2, 20, dpi), 200, dpi_known=False))
+    assert np.array(face.size) / MM == pytest.approx((220, 110), abs=2.5)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 5000), (900, 1700)])
+@pytest.mark.parametrize("tone", [0, 255])
+def test_a_blank_has_too_little_ink(shape, tone):
+    with pytest.raises(TooLittleInk):
+        extract_ink(read_face(Scan(np.full(shape, tone, np.uint8), 200)))
+
+
+def test_a_blank_envelope_under_a_noisy_camera_has_too_little_ink():
+    blank = on_belt(np.full((800, 1700), 170, np.uint8), 2, 25)
+    noisy = (blank + np.random.default_rng(0).normal(0, 7, blank.shape)).clip(0, 255).astype(np.uint8)
+    with pytest.raises(TooLittleInk):
+        extract_ink(read_face(Scan(noisy, 200)))
+
+
+def test_an_absurd_resolution_cannot_inflate_the_work():
+    assert max(read_face(Scan(envelope(), 0.01)).size) <= LONGEST_SIDE_MM * MM
