@@ -38,6 +38,7 @@ def command(
     It has a private RabbitMQ and Redis, unless MAILPRINT_AMQP_URL or MAILPRINT_REDIS_URL names your own.
     """
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("pika").setLevel(logging.CRITICAL)  # a failure reaches the user as one line
     settings = load_settings()
     chosen = {}
     for name in {"amqp_url", "redis_url", "console_token"} & settings.model_fields_set:
