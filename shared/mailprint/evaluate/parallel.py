@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from typing import Any, TypeVar
 
-import cv2
+from mailprint.runtime.tuning import tune_for_images
 
 T = TypeVar("T")
 
@@ -21,7 +21,7 @@ def _start_worker(job: Callable[[int], Any]) -> None:
     global _job
     _job = job
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C and ends the pool
-    cv2.setNumThreads(1)
+    tune_for_images()
 
 
 def _run_batch(numbers: range) -> list[Any]:
@@ -34,7 +34,7 @@ def in_parallel(job: Callable[[int], T], count: int, workers: int | None = None)
     if workers <= 1:
         yield from map(job, range(count))
         return
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # workers inherit it, and would otherwise fight for the cores
+    tune_for_images()  # workers inherit its limits on threads, and would otherwise fight for the cores
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (job,))
     pending: deque[Future[list[T]]] = deque()
     try:

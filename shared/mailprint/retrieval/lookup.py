@@ -12,7 +12,7 @@ from mailprint.retrieval.fingerprint import identify as fingerprint
 from mailprint.retrieval.fingerprint import votes
 from mailprint.retrieval.fingerprint.codes import letter_codes
 from mailprint.retrieval.fingerprint.decision import Candidate, Decision
-from mailprint.retrieval.fingerprint.identify import Fetch
+from mailprint.retrieval.fingerprint.inquiry import Fetch
 from mailprint.retrieval.graph.distance import Rows
 from mailprint.retrieval.graph.graphs import Graphs
 from mailprint.retrieval.graph.search import Shortlist, nearest_graphs

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from mailprint.record.arrays import Floats
 from mailprint.record.features import TEXTURE_WIDTH, Features
@@ -81,7 +80,8 @@ def classify(query: Features, tables: Sequence[LookTable], model: TextureModel) 
     asked, known = (
         model.region_scale.z_scores(textures, model.features) for textures in (query.region_textures, examples.textures)
     )
-    return examples.categories[int(votes(cdist(asked, known), examples.labels).sum(axis=0).argmax())]
+    distances = np.stack([np.linalg.norm(known - region, axis=1) for region in asked])
+    return examples.categories[int(votes(distances, examples.labels).sum(axis=0).argmax())]
 
 
 def nearest_textures(
