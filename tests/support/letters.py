@@ -1,10 +1,11 @@
 """Simulated letters, and shortcuts that put them in a store without a running service."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
+from mailprint.replica.replica import Replica
 from mailprint.retrieval.fingerprint.codes import CODES_VERSION
-from mailprint.retrieval.lookup import describe
+from mailprint.retrieval.lookup import describe, retrieve
 from mailprint.runtime.clock import now_ms
 from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import PROFILES
@@ -30,6 +31,14 @@ def put(store, piece_id, number=0, metadata=None, codes_version=CODES_VERSION):
     head = letters.Head(letters.identity(image(number), packed), "feeder", now_ms(), now_ms(), found.regions, None)
     entry = log.letter_entry(piece_id, codes_version, found.codes, found.features, None, store.retention_ms)
     return letters.put(store, piece_id, head, found.ink, found.features, packed, entry)
+
+
+def decide(store, cache_dir, query):
+    """What a matcher that starts now would decide."""
+    replica = Replica(store, cache_dir)
+    replica.load()
+    fetch = partial(letters.inks, store, open_only=True)
+    return retrieve(decode_image(query), "fingerprint", replica.shelves(), fetch)[0]
 
 
 def match(lookup_id, piece_id, **changes):

@@ -2,14 +2,17 @@
 
 import io
 import json
+from functools import reduce
 from urllib.parse import urlsplit
 
 import msgpack
+import pika.data
 import pytest
 import redis
 from PIL import Image
 
-from mailprint.broker.topology import DEAD_LETTERS, EVENTS, FIRST_PASSES, LOOKUPS
+from mailprint.broker.link import Link
+from mailprint.broker.topology import DEAD_LETTERS, EVENTS, FIRST_PASSES, IMAGES, LOOKUPS, persistent
 from mailprint.runtime.clock import now_ms
 from mailprint.store import keys, recent
 from mailprint.store.index import index_state
@@ -154,6 +157,27 @@ def test_no_reply_goes_into_one_of_our_own_queues(system):
     system.sorter.answers_to([letter])
     system.sorter.answers_to([system.stored_letter()])
     assert total(system, "ingest", "mailprint_messages_total", status="rejected") == refused
+
+
+def test_headers_that_pika_cannot_read_do_not_cost_a_letter(system, monkeypatch):
+    monkeypatch.setattr(pika.data, "_MAX_FIELD_NESTING_DEPTH", 100)  # so that it can write them
+    letter, headers = system.new_letter(), reduce(lambda inner, _: {"a": inner}, range(50), {})
+    system.sorter.send("first_pass", letter, headers=headers)
+    assert system.sorter.answers_to([letter])[0]["status"] == "stored"
+
+
+def test_direct_reply_to_works_through_both_lanes(system):
+    letter, replies, pseudo_queue = system.stored_letter(), [], "amq.rabbitmq.reply-to"
+    system.sorter.send("update", {"piece_id": "odd reply", "revision": 1}, reply_to=f"{pseudo_queue}.nonsense")
+    with Link(system.given["amqp_url"], ca_file=system.settings.ca_file) as link:
+        link.call(link.channel.basic_consume, pseudo_queue, lambda *delivery: replies.append(delivery), auto_ack=True)
+        for method in ("fingerprint", "graph"):
+            body = msgpack.packb({"lookup_id": f"direct {method}", "image": letter["image"], "method": method})
+            link.publish(IMAGES, "lookup", body, persistent(reply_to=pseudo_queue, correlation_id=method))
+        link.wait(lambda: len(replies) == 2, timeout=90)
+    statuses = {properties.correlation_id: msgpack.unpackb(body)["status"] for *_, properties, body in replies}
+    assert statuses == {"fingerprint": "match", "graph": "ranked"}
+    assert system.sorter.answers_to([{"piece_id": "odd reply"}])[0]["status"] == "updated"
 
 
 def test_a_full_subscriber_that_refuses_events_does_not_stop_sorting(system):

@@ -16,6 +16,8 @@ from mailprint.worker.outages import keep_connected
 
 NICENESS = 5
 PAUSE_S = 0.5
+LONGEST_STEP_S = 1800
+"""Embedding a segment of millions of letters by new anchors takes minutes."""
 
 
 def _keep_index(life: Life, settings: Settings, store: Store, lease: Lease) -> None:
@@ -39,6 +41,7 @@ def _keep_index(life: Life, settings: Settings, store: Store, lease: Lease) -> N
 def serve(settings: Settings) -> None:
     os.nice(NICENESS)  # lookups do not wait for this work
     with running("anchor", settings) as life, ThreadPoolExecutor() as threads:
+        life.stalled_after_s = LONGEST_STEP_S
         store = Store(settings)
         lease = Lease(store)
         duties = [

@@ -16,15 +16,17 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import pika
+import pika.data
 from pika.adapters.select_connection import IOLoop
 from pika.channel import Channel
-from pika.exceptions import AMQPError, ChannelClosedByBroker, ConnectionClosed
+from pika.exceptions import AMQPError, ChannelClosedByBroker, ConnectionClosed, InvalidFrameError
 from pika.spec import Basic, BasicProperties
 
 from mailprint.runtime.errors import UserError
 
 HEARTBEAT_S = 15
 CALL_TIMEOUT_S = 15
+LARGEST_AMQP_BODY = 512 * 2**20
 Confirmation = Literal["confirmed", "refused", "unroutable"]
 
 
@@ -45,6 +47,19 @@ class Delivery:
     routing_key: str
     properties: BasicProperties
     body: bytes
+
+
+def tolerate_deep_headers() -> None:
+    """pika silently discards a message whose headers nest over 32 deep. This makes it drop only the headers."""
+    decode = pika.data.decode_table
+
+    def decode_or_skip(encoded: bytes, offset: int) -> tuple[dict[str | bytes, Any], int]:
+        try:
+            return decode(encoded, offset)
+        except InvalidFrameError:
+            return {}, offset + 4 + int.from_bytes(encoded[offset : offset + 4])
+
+    pika.data.decode_table = decode_or_skip
 
 
 def _deliver(
@@ -71,6 +86,7 @@ def _parameters(url: str, name: str, ca_file: Path | None) -> pika.URLParameters
         raise UserError("MAILPRINT_AMQP_URL is no valid AMQP URL, or has an option that pika does not know") from None
     if parameters.heartbeat is None:
         parameters.heartbeat = HEARTBEAT_S
+    parameters.max_inbound_message_body_size = LARGEST_AMQP_BODY  # past it pika drops the connection, at each delivery
     parameters.client_properties = {"connection_name": name}
     if ca_file and parameters.ssl_options:
         parameters.ssl_options = pika.SSLOptions(ssl.create_default_context(cafile=ca_file))

@@ -17,7 +17,6 @@ from mailprint.runtime.errors import UserError
 from mailprint.runtime.logs import configure_logs
 from mailprint.runtime.settings import Settings
 
-STALLED_AFTER_S = 300
 READY = Gauge("mailprint_ready", "1 while the service is connected and doing its work.")
 log = logging.getLogger(__name__)
 
@@ -30,6 +29,7 @@ class Life:
         self.role = role
         self.name = secrets.token_hex(6)
         self.ready = False
+        self.stalled_after_s = 300
         self.stopping = threading.Event()
         self._last_beat = time.monotonic()
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -42,7 +42,7 @@ class Life:
     @property
     def healthy(self) -> bool:
         """An outage of a server is no reason to restart a service; a loop that has stopped turning is."""
-        return time.monotonic() - self._last_beat < STALLED_AFTER_S
+        return time.monotonic() - self._last_beat < self.stalled_after_s
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Protocol
 
 from mailprint.broker import topology
-from mailprint.broker.link import BrokerDown, Delivery, Link
+from mailprint.broker.link import BrokerDown, Delivery, Link, tolerate_deep_headers
 from mailprint.messages.events import Event, digest, rejection
 from mailprint.messages.requests import REQUESTS, Body, Refusal
 from mailprint.record.version import NewerFormat
@@ -61,6 +61,7 @@ class Worker:
         self._open_try: bytes | None = None
 
     def run(self) -> None:
+        tolerate_deep_headers()
         gc.freeze()  # or each full collection would walk every imported module, for longer than a lookup takes
         keep_connected(self._life, self._settings, self._store, self._serve)
 
