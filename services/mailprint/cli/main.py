@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from mailprint.runtime.errors import UserError
+from mailprint.runtime.tuning import tune_for_images
 
 COMMANDS = {
     "Get started": {
@@ -76,6 +77,7 @@ def build_app(arguments: list[str]) -> typer.Typer:
 
 
 def main() -> None:
+    tune_for_images()  # before any command imports NumPy
     try:
         build_app(sys.argv[1:])(prog_name="mailprint")
     except UserError as error:
