@@ -87,9 +87,6 @@ def test_a_matcher_that_was_away_while_the_log_was_trimmed_notices_and_reloads(s
     site.add("a")
     site.settle()
     site.add("b")
-    with pytest.raises(log.LogGap):
-        replica.catch_up()
-    replica.load()
     assert held(replica) == ["a", "b"]
 
 
@@ -99,9 +96,6 @@ def test_a_matcher_notices_when_redis_has_gone_back_to_an_earlier_state(site):
     replica.catch_up()
     site.store.one(("XDEL", keys.LOG, str(replica.position)))
     site.add("written in its place")
-    with pytest.raises(log.LogGap):
-        replica.catch_up()
-    replica.load()
     assert held(replica) == ["written in its place"]
 
 

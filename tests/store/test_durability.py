@@ -21,7 +21,7 @@ from support import clusters
 from support.letters import decide, image, match, put
 
 SAMPLES = Path(__file__).parent / "samples"
-SAMPLE_LETTER = 4
+SAMPLE_LETTER = 8
 
 
 def fill(store):

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 class Replica:
-    """Call `load` first, and again after a LogGap. Only `watch` may run in another thread."""
+    """Call `load` first, and again after any StoreDown. Only `watch` may run in another thread."""
 
     generation: Generation
     position: log.Position
@@ -32,9 +32,8 @@ class Replica:
         self._unbuilt: list[log.Indexed] = []
 
     def load(self) -> None:
-        index.start_if_empty(self._store, CODES_VERSION)
-        self._adopt(self._fetch_newest())
-        self.catch_up()
+        self._start_afresh()
+        self._read_log()
 
     def watch(self, stopping: threading.Event) -> None:
         """Downloads each new generation, so that no lookup has to wait for it."""
@@ -51,16 +50,11 @@ class Replica:
         """Reads the log to its end. Other commands go in the same round trip, ahead of it; gives their replies."""
         if self._newest and self._newest is not self.generation:
             self._adopt(self._newest)
-        *replies, entries = self._store.run(*others, log.ask_after(self.position))
-        excerpt = log.parse_after(self.position, entries)
-        while True:
-            self._unbuilt += with_current_codes(self._store, excerpt.letters)
-            self.position = excerpt.end
-            if len(self._unbuilt) >= 10 * log.BATCH:
-                self.tidy()
-            if excerpt.is_last:
-                return replies
-            excerpt = log.read_after(self._store, self.position)
+        try:
+            return self._read_log(*others)
+        except log.LogGap:
+            self._start_afresh()
+            return self._read_log(*others)
 
     def shelves(self) -> list[Segment]:
         self._build()
@@ -74,6 +68,22 @@ class Replica:
     @property
     def tail_letters(self) -> int:
         return sum(map(len, self._tail)) + len(self._unbuilt)
+
+    def _start_afresh(self) -> None:
+        index.start_if_empty(self._store, CODES_VERSION)
+        self._adopt(self._fetch_newest())
+
+    def _read_log(self, *others: Command) -> list[Any]:
+        *replies, entries = self._store.run(*others, log.ask_after(self.position))
+        excerpt = log.parse_after(self.position, entries)
+        while True:
+            self._unbuilt += with_current_codes(self._store, excerpt.letters)
+            self.position = excerpt.end
+            if len(self._unbuilt) >= 10 * log.BATCH:
+                self.tidy()
+            if excerpt.is_last:
+                return replies
+            excerpt = log.read_after(self._store, self.position)
 
     def _build(self) -> None:
         if self._unbuilt:
