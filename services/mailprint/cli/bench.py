@@ -111,7 +111,6 @@ def command(
     if json_file:
         json_file.parent.mkdir(parents=True, exist_ok=True)
     interrupt_once()
-    print("Starting RabbitMQ, Redis and the services.", flush=True)
     with temporary_system(workers) as system:
         report = Benchmark(system, plan, simulation.with_progress).run()
     _show(report)

@@ -30,7 +30,8 @@ class MethodName(StrEnum):
 
 def _images(folder: Path) -> dict[str, Path]:
     images: dict[str, Path] = {}
-    for file, name in find_images([folder]):
+    for file, raw_name in find_images([folder]):
+        name = raw_name.encode(errors="backslashreplace").decode()  # a file's name need not be UTF-8
         if images.setdefault(name, file) != file:
             raise UserError(f"{images[name]} and {file} have the same name; a letter needs a name of its own")
     return images

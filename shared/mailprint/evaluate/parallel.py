@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -15,6 +16,10 @@ T = TypeVar("T")
 _BATCH = 8
 _JOBS_TO_PAY_FOR_A_PROCESS = 100
 _job: Callable[[int], Any]
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _start_worker(job: Callable[[int], Any]) -> None:
@@ -30,11 +35,10 @@ def _run_batch(numbers: range) -> list[Any]:
 
 def in_parallel(job: Callable[[int], T], count: int, workers: int | None = None) -> Iterator[T]:
     """Yields `job(0)` to `job(count - 1)`. The job is pickled once for each worker."""
-    workers = min(workers or len(os.sched_getaffinity(0)), count // _JOBS_TO_PAY_FOR_A_PROCESS)
+    workers = min(workers or usable_cores(), count // _JOBS_TO_PAY_FOR_A_PROCESS)
     if workers <= 1:
         yield from map(job, range(count))
         return
-    tune_for_images()  # workers inherit its limits on threads, and would otherwise fight for the cores
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (job,))
     pending: deque[Future[list[T]]] = deque()
     try:
