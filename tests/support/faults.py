@@ -17,6 +17,8 @@ POISON = b"poison"
 def with_fault(module, name, condition="True", fault="os.kill(os.getpid(), 9)"):
     """The `mailprint` command, with a fault ahead of each call of one function whose `args` meet the condition."""
     source = f"""
+from mailprint.runtime.tuning import tune_for_images
+tune_for_images()
 import os, time, {module} as module
 from mailprint.cli.main import main
 real = module.{name}

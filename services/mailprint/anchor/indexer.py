@@ -120,7 +120,9 @@ class Indexer:
         tables = [segment.looks for segment in segments]
         if not tables:
             return None  # the anchors are the layouts of letters, and go with the last of them
-        return known.renewed(tables) if known else Model.learn(tables, self._anchors)
+        if known and known.anchors_wanted == self._anchors:
+            return known.renewed(tables)
+        return Model.learn(tables, self._anchors)
 
     def _upload(self, term: str, segment: Segment, model: Model | None) -> index.SegmentRef:
         self._check(term)

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
+from mailprint.anchor.service import serve
 from mailprint.runtime.settings import load_settings
-from mailprint.runtime.tuning import tune_for_images
 from mailprint.store import index
 from mailprint.store.connection import Store
 
@@ -20,8 +20,5 @@ def command(
         while not (current := index.published(store)).damaged and current.body:
             index.report_damage(store, current.body)
         print("The anchor service will rebuild the index from the records. Lookups go on meanwhile.")
-        return
-    tune_for_images()
-    from mailprint.anchor.service import serve  # loads NumPy and OpenCV, so it follows the tuning
-
-    serve(settings)
+    else:
+        serve(settings)
