@@ -148,11 +148,11 @@ def _loose_text(fonts: tuple[str, ...], points: float, lines: int, x: float, y: 
     return _drawn([(text, text) for text in texts], _font(fonts, points, random), x, y, points * DPI / 72 * 1.25)
 
 
-def _bars(x: float, y: float, random: Random) -> Floats:
+def _bars(x: float, y: float, random: Random, states: Random) -> Floats:
     cover = np.zeros((HEIGHT, WIDTH), np.float32)
     pitch, third = random.uniform(0.9, 1.4) * MM, random.uniform(0.9, 1.5) * MM
     for left in x + pitch * np.arange(random.integers(20, 60)):
-        top, bottom = y + third * random.integers(2), y + third * random.integers(2, 4)
+        top, bottom = y + third * states.integers(2), y + third * states.integers(2, 4)
         cv2.rectangle(cover, (int(left), int(top)), (int(left + 0.4 * pitch), int(bottom)), 1, -1)
     return cover
 
@@ -173,7 +173,7 @@ def _mark(random: Random) -> Floats:
         for line in range(random.integers(1, 7)):
             cv2.polylines(cover, [np.int32(np.c_[xs, y + line * pitch + wave])], False, 1, pen)
     elif kind < 0.85:
-        cover = _bars(x, y, random)
+        cover = _bars(x, y, random, random)
     elif kind < 0.91:
         cv2.polylines(cover, [np.int32(random.random((3, 2)) * (WIDTH, HEIGHT))], False, 1, pen)
     else:
@@ -213,7 +213,19 @@ def draw_card(random: Random) -> Card:
     lines = [_words(alphabet, int(random.uniform(60, 200) / points), capitals, random) for _ in range(count)]
     chance = 0.8 * (random.random() < (0.15 if by_hand else 0.8))  # few mailings are printed in a script font
     edited = [_edited(line, alphabet, random) if random.random() < chance else (line, line) for line in lines]
+    if other_addressee := chance and random.random() < 0.12:
+        others = [_words(alphabet, int(random.uniform(60, 200) / points), capitals, random) for _ in lines]
+        kept = random.integers(1, count) if count > 1 else 0
+        edited = [(line, line) for line in others[: count - kept] + lines[count - kept :]]
     first, second = _drawn([(line, line) for line in lines], font, x, y, leading), _drawn(edited, font, x, y, leading)
+
+    if not by_hand and random.random() < 0.2:
+        seed = random.integers(2**32)
+        bars = [
+            _bars(x, y - 4.5 * MM, np.random.default_rng(seed), np.random.default_rng(seed + other))
+            for other in (0, bool(other_addressee))
+        ]
+        first, second = np.maximum(first, bars[0]), np.maximum(second, bars[1])
 
     shape = first.shape
     rows, columns = np.indices(shape, np.float32)
@@ -230,8 +242,6 @@ def draw_card(random: Random) -> Card:
     changed = np.float32(np.abs(first - second) > 0.6)
 
     paper = _background(random)
-    if random.random() < 0.15:
-        paper *= 1 - 0.85 * _bars(x, y - 4.5 * MM, random)
     for _ in range(random.choice(4, p=[0.4, 0.3, 0.2, 0.1]) if by_hand else random.random() < 0.1):
         paper *= _mark(random)
     other_toner = random.uniform(0.88, 1.05) if changed.any() else 1

@@ -12,7 +12,8 @@ from cards import DPI, HEIGHT, MM, WIDTH, Card, Random, draw_card, smooth_noise
 from mailprint.record.arrays import COARSE, INK_DPI, Floats, Pixels
 from mailprint.record.ink import Region
 from mailprint.retrieval.fingerprint.judge import CHANGED, COVERED, SAME
-from mailprint.retrieval.fingerprint.overlay import MARGIN, Overlay, Query
+from mailprint.retrieval.fingerprint.overlay import MARGIN, Overlay
+from mailprint.retrieval.fingerprint.query import Query
 from mailprint.vision.decode import Scan
 from mailprint.vision.errors import TooLittleInk
 from mailprint.vision.face import Face, face_within

@@ -11,7 +11,8 @@ from examples import photograph
 
 from mailprint.record.arrays import COARSE, Floats
 from mailprint.retrieval.fingerprint.codes import BITS, INVERTED, cosine_terms, keypoints
-from mailprint.retrieval.fingerprint.overlay import MARGIN, Overlay, Query
+from mailprint.retrieval.fingerprint.overlay import MARGIN, Overlay
+from mailprint.retrieval.fingerprint.query import Query
 from mailprint.vision.errors import TooLittleInk
 from mailprint.vision.ink import extract_ink
 

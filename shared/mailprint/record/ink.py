@@ -7,26 +7,33 @@ from functools import cached_property
 import numpy as np
 
 from mailprint.record.arrays import Box, Pixels
-from mailprint.record.tones import DARKEST, expand
+from mailprint.record.tones import DARKEST, compress, expand
 from mailprint.record.version import FORMAT_VERSION, NewerFormat
 
 _HEADER = struct.Struct("<BHHB")  # format version, width, height, number of regions
 _REGION = struct.Struct("<4HBBI")  # box, print share, address likeness, length of the ink that follows
+_TONE = np.uint8(255 // DARKEST)
 
 
 @dataclass(frozen=True)
 class Region:
     box: Box
     print_share: int
-    """Percent of the region that is marks on even paper, as text is and a picture is not."""
+    """Percent of the region's ink that lies outside any picture."""
     address_likeness: int
     """From 0 to 255: how much the region looks like an address. It orders the work and never rules a region out."""
     compressed: bytes
 
+    @classmethod
+    def of(cls, box: Box, print_share: int, address_likeness: int, tones: Pixels) -> "Region":
+        region = cls(box, print_share, address_likeness, compress(tones))
+        vars(region)["darkness"] = tones * _TONE  # fills the cache: the index's codes are made from it next
+        return region
+
     @cached_property
     def darkness(self) -> Pixels:
         """From 0 for paper to 255 for the region's full ink, in four tones."""
-        return expand(self.compressed, self.box[3], self.box[2]) * np.uint8(255 // DARKEST)
+        return expand(self.compressed, self.box[3], self.box[2]) * _TONE
 
 
 @dataclass(frozen=True)

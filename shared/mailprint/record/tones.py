@@ -6,7 +6,7 @@ General-purpose compressors need almost twice the bytes for print, and JBIG2 has
 import numpy as np
 
 from mailprint.record.arrays import Pixels
-from mailprint.record.jit import kernel
+from mailprint.record.jit import inlined, kernel
 
 DARKEST = 3
 _RUN = 8  # blank paper costs one decision for this many pixels
@@ -14,6 +14,10 @@ _CONTEXTS = 4**4 * 4
 _RUN_CONTEXT = _CONTEXTS * DARKEST
 _ONE = 1 << 16
 _SETTLED = 60  # a context learns from its first pixels quickly, then averages over this many
+_RATES = (_ONE // (np.arange(_SETTLED + 1) + 1.5)).astype(np.int64)
+
+State = tuple[int, int, int, int]
+"""The coder's interval, the bits read so far and the position in the stream."""
 
 
 def compress(tones: Pixels) -> bytes:
@@ -34,58 +38,61 @@ def _framed(tones: Pixels) -> Pixels:
     return framed
 
 
+@inlined
+def _decide(darker: bool, slot: int, model: Pixels, stream: Pixels, state: State, reading: bool) -> tuple[bool, State]:
+    """Writes one yes or no, or reads it. `model` holds each slot's chance of yes and how often it was used."""
+    low, high, value, position = state
+    chance, seen = model[np.uint32(slot), 0], model[np.uint32(slot), 1]
+    middle = low + ((high - low) * chance >> 16)
+    if reading:
+        darker = value <= middle
+    high, low = (middle if darker else high), (low if darker else middle + 1)
+    model[np.uint32(slot), 0] = chance + (((_ONE - 32 if darker else 32) - chance) * _RATES[seen] >> 16)
+    model[np.uint32(slot), 1] = seen + (seen < _SETTLED)
+    while (low ^ high) >> 24 == 0:
+        if reading:
+            value = (value << 8 & 0xFFFFFFFF) | (np.int64(stream[position]) if position < len(stream) else 0)
+        else:
+            stream[position] = low >> 24
+        low, high, position = low << 8 & 0xFFFFFFFF, (high << 8 & 0xFFFFFFFF) | 0xFF, position + 1
+    return darker, (low, high, value, position)
+
+
 @kernel
 def _code(tones: Pixels, stream: Pixels, reading: bool) -> int:
     """Codes in either direction, so that the two cannot drift apart. Returns the length of the stream.
 
     Each pixel is a chain of yes-or-no decisions: darker than 0, than 1, than 2.
     """
-    chance = np.full(_RUN_CONTEXT + 2, _ONE // 2, np.int32)
-    seen = np.zeros(_RUN_CONTEXT + 2, np.uint8)
-    rates = (_ONE // (np.arange(_SETTLED + 1) + 1.5)).astype(np.int32)
-    low, high, value, position = 0, 0xFFFFFFFF, 0, 0
-    if reading:
-        for position in range(4):
-            value = value << 8 | (stream[position] if position < len(stream) else 0)
-        position = 4
-
+    model = np.zeros((_RUN_CONTEXT + 2, 2), np.uint16)
+    model[:, 0] = _ONE // 2
+    value = 0
+    for position in range(4 * reading):
+        value = value << 8 | (np.int64(stream[position]) if position < len(stream) else 0)
+    state = 0, 0xFFFFFFFF, value, 4 * reading
+    pixels, width = tones.reshape(-1), tones.shape[1]
     for y in range(2, tones.shape[0]):
-        row, above, higher = tones[y], tones[y - 1], tones[y - 2]
-        for start in range(2, tones.shape[1] - 2, _RUN):
-            near = row[start - 1] > 0
-            for x in range(start, start + _RUN):
-                near |= above[x] > 0
-            x, tone, context = start, 0, -1
-            asking_run = not near
-            while x < start + _RUN:
-                if asking_run:
-                    slot = _RUN_CONTEXT + int(higher[start + _RUN // 2] > 0)
-                    darker = not reading and row[start : start + _RUN].max() > 0
-                else:
-                    if tone == 0:
-                        context = row[x - 1] + 4 * above[x - 1] + 16 * above[x] + 64 * above[x + 1]
-                        context += 256 * (row[x - 2] > 1) + 512 * (higher[x] > 1)
-                    slot = context * DARKEST + tone
-                    darker = row[x] > tone
-                middle = low + ((high - low) * chance[slot] >> 16)
-                if reading:
-                    darker = value <= middle
-                high, low = (middle, low) if darker else (high, middle + 1)
-                chance[slot] += ((_ONE - 32 if darker else 32) - chance[slot]) * rates[seen[slot]] >> 16
-                seen[slot] += seen[slot] < _SETTLED
-                while (low ^ high) >> 24 == 0:
-                    if reading:
-                        value = (value << 8 & 0xFFFFFFFF) | (stream[position] if position < len(stream) else 0)
-                    else:
-                        stream[position] = low >> 24
-                    low, high, position = low << 8 & 0xFFFFFFFF, (high << 8 & 0xFFFFFFFF) | 0xFF, position + 1
-
-                if asking_run:
-                    asking_run, x = False, x if darker else x + _RUN
-                elif darker and tone < DARKEST - 1:
-                    tone += 1
-                else:
-                    row[x], x, tone = tone + darker, x + 1, 0
+        for start in range(y * width + 2, (y + 1) * width - 2, _RUN):
+            above = own = 0
+            for at in range(start, start + _RUN):
+                above, own = above + pixels[np.uint32(at - width)], own + pixels[np.uint32(at)]
+            left = np.int64(pixels[np.uint32(start - 1)])
+            if above + left == 0:
+                slot = _RUN_CONTEXT + (pixels[np.uint32(start - 2 * width + _RUN // 2)] > 0)
+                inked, state = _decide(own > 0, slot, model, stream, state, reading)
+                if not inked:
+                    continue
+            for at in range(start, start + _RUN):
+                context = left + 4 * pixels[np.uint32(at - width - 1)] + 16 * pixels[np.uint32(at - width)]
+                context += 64 * pixels[np.uint32(at - width + 1)]
+                context += 256 * (pixels[np.uint32(at - 2)] > 1) + 512 * (pixels[np.uint32(at - 2 * width)] > 1)
+                tone, left = pixels[np.uint32(at)], 0
+                while left < DARKEST:
+                    darker, state = _decide(tone > left, context * DARKEST + left, model, stream, state, reading)
+                    if not darker:
+                        break
+                    left += 1
+                pixels[np.uint32(at)] = left
     if not reading:
-        stream[position] = (low >> 24) + 1  # with the zeros that a reader supplies, this lies between low and high
-    return position + 1
+        stream[state[3]] = (state[0] >> 24) + 1  # with the zeros that a reader supplies, this lies between low and high
+    return state[3] + 1

@@ -13,7 +13,7 @@ from mailprint.record.arrays import COARSE, INK_DPI, MM, Box, Pixels
 from mailprint.vision.decode import Scan
 from mailprint.vision.outline import Outline, find_outline
 from mailprint.vision.scale import likely_resolutions
-from mailprint.vision.segment import CELL, Block, find_blocks, inked_cells
+from mailprint.vision.segment import CELL, Block, find_blocks, inked_cells, picture_cells
 
 LONGEST_SIDE_MM = 1000
 """A resolution that would make the image larger than this is raised, which bounds the work on it."""
@@ -53,8 +53,12 @@ class Face:
         return inked_cells(self.coarse)
 
     @cached_property
+    def pictures(self) -> Pixels:
+        return picture_cells(self.paper)
+
+    @cached_property
     def blocks(self) -> tuple[Block, ...]:
-        return find_blocks(self.inked)
+        return find_blocks(self.coarse, self.inked, self.pictures)
 
     @cached_property
     def grey(self) -> Pixels:

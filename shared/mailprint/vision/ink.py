@@ -7,8 +7,8 @@ import numpy as np
 
 from mailprint.record.arrays import Pixels
 from mailprint.record.ink import Ink, Region
-from mailprint.record.tones import DARKEST, compress
-from mailprint.vision.address import appraise, inked_part
+from mailprint.record.tones import DARKEST
+from mailprint.vision.address import appraise
 from mailprint.vision.errors import TooLittleInk
 from mailprint.vision.face import Face
 from mailprint.vision.segment import CELL, Block
@@ -21,7 +21,7 @@ _TWO_TONES = (0.45,) * DARKEST
 
 
 def require_ink(face: Face) -> None:
-    cells = sum(cv2.countNonZero(inked_part(face, block)) for block in face.blocks)
+    cells = sum(cv2.countNonZero(block.cut(face.inked)) for block in face.blocks)
     if cells < _LEAST_CELLS:
         raise TooLittleInk(f"the letter shows {cells} square millimetres of print, and {_LEAST_CELLS} are needed")
 
@@ -29,7 +29,7 @@ def require_ink(face: Face) -> None:
 def extract_ink(face: Face) -> Ink:
     """A region for each block, in order. Raises `TooLittleInk`."""
     require_ink(face)
-    appraisals = appraise(face, list(face.blocks))
+    appraisals = [appraise(face, block) for block in face.blocks]
     regions: dict[int, Region] = {}
     cells = pixels = 0
     for index, appraisal in sorted(enumerate(appraisals), key=lambda entry: -entry[1].address_likeness):
@@ -37,7 +37,7 @@ def extract_ink(face: Face) -> Ink:
         cells, pixels = cells + appraisal.cells, pixels + block.box[2] * block.box[3]
         fine = not regions or (cells <= _FINE_CELLS and appraisal.print_share >= 50)
         tones = _quantised(face.darkness(block.box) * block.mask(), _FOUR_TONES if fine else _TWO_TONES)
-        regions[index] = Region(block.box, appraisal.print_share, appraisal.address_likeness, compress(tones))
+        regions[index] = Region.of(block.box, appraisal.print_share, appraisal.address_likeness, tones)
     return Ink(face.size, tuple(regions[index] for index in sorted(regions)))
 
 

@@ -1,19 +1,24 @@
 """Groups the ink of a face into blocks: an address, a stamp, a line of advertising."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Box, Pixels
+from mailprint.record.jit import kernel
 
 CELL = 8
 """The side of the squares that blocks are made of, in pixels of ink: a millimetre."""
 MAX_BLOCKS = 24
 _FAINTEST_INK = 20  # of 255; anything fainter is paper grain, a streak or a crease
 _LEAST_CELLS = 8
-_GAP = np.ones((5, 7), np.uint8)  # in cells: lines and words this close belong together
+_GAP = np.ones((7, 9), np.uint8)  # in cells: lines and words this close belong together
 _RULE_LENGTH = round(18 * MM / COARSE / 2) | 1
+_FRINGE = np.ones((11, 11), np.uint8)
+_SMALLEST_PICTURE = np.ones((11, 11), np.uint8)
+_STRAIGHT = 0.7  # coherence of the edges, from 0 to 1
 _MARGIN = np.ones((3, 3), np.uint8)
 
 
@@ -22,6 +27,11 @@ class Block:
     box: Box
     cells: Pixels
     """Nonzero for each cell of the box that belongs to the block."""
+
+    def cut(self, cells: Pixels) -> Pixels:
+        """The block's part of an array of the face's cells, 0 elsewhere in its box."""
+        x, y, width, height = (side // CELL for side in self.box)
+        return cv2.bitwise_and(cells[y : y + height, x : x + width], self.cells)
 
     def mask(self, step: int = 1) -> Pixels:
         """Which pixels of the box belong to the block, with pixels `step` times the size of the ink's."""
@@ -45,20 +55,76 @@ def _rules(half: Pixels, slack: tuple[int, int], length: tuple[int, int]) -> Pix
     return cv2.morphologyEx(cv2.dilate(half, np.ones(slack, np.uint8)), cv2.MORPH_OPEN, np.ones(length, np.uint8))
 
 
-def find_blocks(inked: Pixels) -> tuple[Block, ...]:
-    """The `MAX_BLOCKS` blocks with the most inked cells, largest first."""
-    inked = inked & (cv2.boxFilter(inked, -1, (5, 5), normalize=False) >= 3)  # lone specks would bridge gaps
-    pad = max(_GAP.shape)  # or closing would draw blocks out to the edge of the letter
-    padded = cv2.copyMakeBorder(inked, pad, pad, pad, pad, cv2.BORDER_CONSTANT)
-    joined = cv2.dilate(cv2.morphologyEx(padded, cv2.MORPH_CLOSE, _GAP), _MARGIN)[pad:-pad, pad:-pad]
-    count, labels = cv2.connectedComponents(joined, connectivity=4)
-    sizes = np.bincount(labels[inked > 0], minlength=count)
-    blocks = []
+def picture_cells(paper: Pixels) -> Pixels:
+    """1 for each cell of a picture: an area wider than a crease where the paper's tone varies. `paper` is coarse."""
+    step, around = CELL // COARSE, np.ones((5, 5), np.uint8)
+    tone = np.ascontiguousarray(paper[step // 2 :: step, step // 2 :: step])
+    uneven = cv2.erode(tone, around) <= cv2.convertScaleAbs(cv2.dilate(tone, around), alpha=0.86)
+    wide = _morphed(_morphed(uneven.view(np.uint8), cv2.MORPH_CLOSE, _MARGIN), cv2.MORPH_OPEN, _SMALLEST_PICTURE)
+    return _morphed(wide, cv2.MORPH_CLOSE, _SMALLEST_PICTURE)
+
+
+def find_blocks(darkness: Pixels, inked: Pixels, pictures: Pixels) -> tuple[Block, ...]:
+    """The `MAX_BLOCKS` blocks with the most inked cells, largest first.
+
+    Only shaped ink joins up, and print never joins a picture: a crease or a piece of a frame would otherwise tie the
+    address to print that the whole mailing shares.
+    """
+    shaped = _shaped_cells(darkness, inked)
+    shaped &= cv2.boxFilter(shaped, -1, (5, 5), normalize=False) >= 3  # lone specks would bridge gaps
+    strokes = cv2.subtract(inked, shaped)
+    found = [*_groups(shaped & (1 - pictures), strokes), *_groups(shaped & pictures, strokes)]
+    return tuple(block for _, block in sorted(found, key=lambda entry: -entry[0])[:MAX_BLOCKS])
+
+
+def _morphed(cells: Pixels, operation: int, shape: Pixels) -> Pixels:
+    """With blank cells beyond the edge, or closing would draw blocks out to the edge of the letter."""
+    pad = max(shape.shape) // 2
+    padded = cv2.copyMakeBorder(cells, pad, pad, pad, pad, cv2.BORDER_CONSTANT)
+    return cv2.morphologyEx(padded, operation, shape, borderValue=(0,))[pad:-pad, pad:-pad]
+
+
+def _groups(cells: Pixels, strokes: Pixels) -> Iterator[tuple[int, Block]]:
+    """Each group of near cells and its size. Its block takes in the straight `strokes` around it, such as a lone 1."""
+    if cv2.countNonZero(cells) < _LEAST_CELLS:
+        return
+    count, labels = cv2.connectedComponents(_morphed(cells, cv2.MORPH_CLOSE, _GAP), connectivity=8)
+    sizes = np.bincount(labels[cells > 0], minlength=count)
     for label in np.argsort(-sizes, kind="stable")[:MAX_BLOCKS]:
         if sizes[label] < _LEAST_CELLS:
-            break
-        cells = (labels == label).view(np.uint8)
-        x, y, width, height = cv2.boundingRect(cells)
+            return
+        core = (labels == label).view(np.uint8)
+        whole = cv2.dilate(core | cv2.dilate(core, _FRINGE) & strokes, _MARGIN)
+        x, y, width, height = cv2.boundingRect(whole)
         box = x * CELL, y * CELL, width * CELL, height * CELL
-        blocks.append(Block(box, cells[y : y + height, x : x + width].copy()))
-    return tuple(blocks)
+        yield int(sizes[label]), Block(box, whole[y : y + height, x : x + width].copy())
+
+
+@kernel
+def _shaped_cells(darkness: Pixels, inked: Pixels) -> Pixels:
+    """The inked cells around which edges run in more than one direction, as a glyph's do and a line's do not."""
+    side = CELL // COARSE
+    tensor = np.zeros((inked.shape[0], inked.shape[1], 3), np.float32)
+    for row in range(1, inked.shape[0] - 1):
+        for column in range(1, inked.shape[1] - 1):
+            if inked[row, column]:
+                xx = yy = xy = 0
+                for y in range(row * side, (row + 1) * side):
+                    upper, lower = darkness[y, column * side :], darkness[y + 1, column * side :]
+                    for x in range(side):
+                        falling, rising = np.int64(lower[x + 1]) - upper[x], np.int64(upper[x + 1]) - lower[x]
+                        xx, yy, xy = xx + falling * falling, yy + rising * rising, xy + falling * rising
+                tensor[row, column, 0], tensor[row, column, 1], tensor[row, column, 2] = xx, yy, xy
+    shaped = np.zeros_like(inked)
+    for row in range(2, inked.shape[0] - 2):
+        for column in range(2, inked.shape[1] - 2):
+            if inked[row, column]:
+                a = b = c = 0.0
+                for y in range(row - 1, row + 2):
+                    for x in range(column - 1, column + 2):
+                        a, b, c = a + tensor[y, x, 0], b + tensor[y, x, 1], c + tensor[y, x, 2]
+                straight = (a - b) ** 2 + 4 * c * c >= (_STRAIGHT * (a + b)) ** 2
+                # A barcode's edges are straight too, but it is a row of lines and not one.
+                around = inked[row, max(column - 3, 0) : column + 4]
+                shaped[row, column] = not straight or (c > 0.3 * (a + b) and around.sum() >= 6)
+    return shaped

@@ -44,6 +44,22 @@ class Alignment:
         """The mean similarity, by ink."""
         return float((self.ink * self.similarity).sum() / max(self.ink.sum(), 1))
 
+    def paint(self, cells: Pixels, side: int) -> None:
+        """Sets the cells of the query, `side` pixels square, that lie under a tile that was found."""
+        _paint(self.similarity, self.shifts, cells, side)
+
+
+@kernel
+def _paint(similarity: Floats, shifts: Floats, cells: Pixels, side: int) -> None:
+    for row, column in np.ndindex(similarity.shape):
+        if similarity[row, column]:
+            x, y = (
+                (column * TILE_WIDTH + shifts[row, column, 0]) / side,
+                (row * TILE_HEIGHT + shifts[row, column, 1]) / side,
+            )
+            right, bottom = max(int(x + TILE_WIDTH / side) + 1, 0), max(int(y + TILE_HEIGHT / side) + 1, 0)
+            cells[max(int(y), 0) : bottom, max(int(x), 0) : right] = 1
+
 
 def align(stored: Pixels, query: Pixels, seeds: Floats, expected: Floats, seeking: bool) -> Alignment:
     """`stored` is a whole number of tiles, the outer ones blank.
@@ -70,7 +86,9 @@ def _align(
         if growths < 4 and len(tiles):
             nearest = (np.abs(middles[:, 0] - x) + np.abs(middles[:, 1] - y)).argmin()
             if not found[nearest, 3]:
-                growths += _grow(stored, query, middles, found, nearest, float(query_x - x), float(query_y - y), space)
+                growths += _grow(
+                    stored, query, middles, found, nearest, float(query_x - x), float(query_y - y), space, _FITTING
+                )
     for attempt in range(_SEEKS * seeking):
         lost = np.flatnonzero(found[:, 3] == 0)
         if len(lost) < (_LEAST_PATCH if len(lost) < len(tiles) else 1) or len(lost) < 0.15 * len(tiles):
@@ -80,7 +98,11 @@ def _align(
             if ink[tiles[other, 0], tiles[other, 1]] > ink[tiles[tile, 0], tiles[tile, 1]]:
                 tile = other
         across, down = seek(stored, query, middles[tile, 0], middles[tile, 1], shift_x, shift_y, space)
-        _grow(stored, query, middles, found, tile, across, down, space)
+        _grow(stored, query, middles, found, tile, across, down, space, _FITTING)
+    for tile in range(0, len(tiles) * seeking * (len(seeds) > 0), len(tiles) // 8 + 1):
+        if not found[:, 3].any():  # a cancellation may lie over all of it
+            across, down = float(seeds[0, 2] - seeds[0, 0]), float(seeds[0, 3] - seeds[0, 1])
+            _grow(stored, query, middles, found, tile, across, down, space, _FITTING_UNDER_MARKS)
 
     similarity, chosen = np.zeros_like(ink), np.flatnonzero(found[:, 3])
     for tile in chosen:
@@ -108,11 +130,19 @@ def _tile_ink(stored: Pixels) -> Floats:
 
 @kernel
 def _grow(
-    stored: Pixels, query: Pixels, middles: Pixels, found: Floats, seed: int, x: float, y: float, space: Floats
+    stored: Pixels,
+    query: Pixels,
+    middles: Pixels,
+    found: Floats,
+    seed: int,
+    x: float,
+    y: float,
+    space: Floats,
+    least_fit: float,
 ) -> bool:
     """Aligns the tiles not yet found, outwards from `seed` at the shift x, y. Returns whether the seed itself fitted."""
     peak = climb(stored, query, middles[seed, 0], middles[seed, 1], x, y, space)
-    if peak[3] < _FITTING:
+    if peak[3] < least_fit:
         return False
     least = _LEAST_PATCH if found[:, 3].any() else min(0.25 * len(middles), _LEAST_PATCH)
     patch, size = np.full(len(middles), seed), 1
@@ -121,7 +151,9 @@ def _grow(
         if not found[tile, 3]:
             x, y, gain = _average(middles, found, patch[:size], float(middles[tile, 0]), float(middles[tile, 1]), 0.3)
             peak = climb(stored, query, middles[tile, 0], middles[tile, 1], x, y, space)
-            if peak[3] >= _FITTING or (peak[3] >= _FITTING_UNDER_MARKS and peak[2] >= 0.85 * gain):
+            if peak[3] >= _FITTING or (
+                peak[3] >= _FITTING_UNDER_MARKS and peak[2] >= 0.85 * max(gain, 0.9 * found[seed, 2])
+            ):
                 found[tile], patch[size] = peak, tile
                 size += 1
     if size < least:

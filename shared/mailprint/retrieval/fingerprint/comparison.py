@@ -3,18 +3,22 @@
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Box, Floats
+from mailprint.record.arrays import COARSE, Box, Floats, Pixels
 from mailprint.record.ink import Ink, Region
 from mailprint.retrieval.fingerprint.decision import Evidence, PairedRegion, Spot
 from mailprint.retrieval.fingerprint.judge import CHANGED
-from mailprint.retrieval.fingerprint.overlay import MARGIN, PATCH, Overlay, Query
-from mailprint.retrieval.fingerprint.region_check import RegionCheck, box_around
+from mailprint.retrieval.fingerprint.overlay import MARGIN, PATCH, Overlay
+from mailprint.retrieval.fingerprint.query import Query
+from mailprint.retrieval.fingerprint.region_check import RegionCheck, Role, box_around
 from mailprint.retrieval.fingerprint.votes import Suspect
+from mailprint.vision.segment import CELL
 
 _ADDRESS_SEEN = 0.45  # of the likely address; a letter that shows less cannot be told from the rest of its mailing
 LIKE_AN_ADDRESS = 0.45  # of the likeness of the likeliest region
 _LEAST_PRINT_SHARE = 30  # below this a region is a picture, which cameras render too differently to contradict
-_LEAST_LIKENESS = 4  # below this a region is a scrap of a border or a picture
+_LEAST_LIKENESS = 8  # below this a region is a scrap of a border or a picture
+_AMPLE_TILES = 200
+_WHOLE = 0.8  # share of a region found
 _NEARLY_THE_SAME = 0.5  # share of a region found
 
 
@@ -65,12 +69,13 @@ class Comparison:
         seeds[:, :2] -= origin
         darkness = cv2.flip(region.darkness, -1) if flipped else region.darkness
         overlay = Overlay.of(darkness, self._query, seeds, pairs[0, 2:] - pairs[0, :2] + origin, seeking)
-        self.checks.append(RegionCheck(self._waiting.pop(0), box, overlay, self._is_address(region)))
+        role: Role = "address" if not self.checks else "maybe address" if self._is_address(region) else "other"
+        self.checks.append(RegionCheck(self._waiting.pop(0), box, overlay, role))
         return True
 
     @property
     def _ruled_out(self) -> bool:
-        unseen = sum(_claim(check.region) * (1 - check.found) for check in self.checks)
+        unseen = sum(_claim(check.region) * (1 - _seen(check)) for check in self.checks)
         return unseen > self._bearable or any(check.state == "changed" for check in self.checks)
 
     @property
@@ -94,15 +99,15 @@ class Comparison:
     @property
     def partly_covered(self) -> bool:
         """Something that might tell this letter from another cannot be seen."""
-        return any(check.is_address and (check.state == "unseen" or len(check.covered)) for check in self.checks)
+        return any(check.is_address and (check.found < _WHOLE or len(check.covered)) for check in self.checks)
 
-    def expected_places(self) -> list[Box]:
-        """Roughly where each stored region should lie in the query, checked or not."""
-        across, down = (
-            place - stored for place, stored in zip(self.checks[0].place[:2], self.checks[0].box, strict=False)
-        )
-        boxes = (self._lying(region) for region in self.ink.regions)
-        return [(x + across, y + down, width, height) for x, y, width, height in boxes]
+    def found_cells(self, addresses_only: bool = False) -> Pixels:
+        """1 for each cell of the query where this letter's ink was found."""
+        cells = np.zeros_like(self._query.face.inked)
+        for check in self.checks:
+            if check.state == "fits" and (check.is_address or not addresses_only):
+                check.overlay.alignment.paint(cells, CELL // COARSE)
+        return cells
 
     def differences(self) -> Floats:
         """The places in the query where a letter that is otherwise the same has other print."""
@@ -121,18 +126,26 @@ class Comparison:
             regions.append(
                 PairedRegion(check.region.box, check.place, check.state, round(overlay.alignment.quality, 3))
             )
-            for index in np.flatnonzero(check.excesses > 0):
-                across, down = check.points[index] - MARGIN
+            if check.excess <= 0:
+                continue
+            changed = check.excesses > 0
+            points = check.points[changed]
+            columns = np.c_[points - MARGIN, overlay.to_query(points), check.odds[changed, CHANGED]]
+            for across, down, query_x, query_y, odds in columns.tolist():
                 box = box_around(across + x / COARSE, down + y / COARSE, PATCH, PATCH)
-                query_box = box_around(*overlay.to_query(check.points[index : index + 1])[0], PATCH, PATCH)
-                odds = round(float(check.odds[index, CHANGED]), 1)
-                spots.append(Spot(_turned(box, self.ink.size) if self.suspect.flipped else box, query_box, odds))
+                stored = _turned(box, self.ink.size) if self.suspect.flipped else box
+                spots.append(Spot(stored, box_around(query_x, query_y, PATCH, PATCH), round(odds, 1)))
         return Evidence(self.suspect.flipped, tuple(regions), tuple(spots))
 
 
 def _claim(region: Region) -> float:
     """The weight of a region as the possible address."""
     return (region.address_likeness + 1) ** 2
+
+
+def _seen(check: RegionCheck) -> float:
+    """A region that joins an address to much else may lose most of itself and still show an address's worth."""
+    return min(max(check.found, np.count_nonzero(check.overlay.alignment.similarity) / _AMPLE_TILES), 1)
 
 
 def _turned(box: Box, size: tuple[int, int]) -> Box:

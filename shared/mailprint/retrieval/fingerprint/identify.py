@@ -78,10 +78,14 @@ class _Alone:
 
 
 def warm_up() -> None:
-    """Identifies a small drawing, so that no real lookup waits for a kernel to load."""
-    card = np.full((320, 640), 230, np.uint8)
-    for line, text in enumerate(("Mailprint warms up", "38 Kernel Lane", "Cache 10245")):
-        cv2.putText(card, text, (100, 110 + 40 * line), cv2.FONT_HERSHEY_SIMPLEX, 1, 30, 2)
-    scan = Scan(card, 200)
-    ink = extract_ink(read_face(scan))
-    identify(scan, [_Alone(ink)], lambda ids: dict.fromkeys(ids, ink.to_bytes()))
+    """Looks up a small drawing and its neighbour, so that no real lookup waits for a kernel to load."""
+
+    def card(house: int) -> Scan:
+        grey = np.full((320, 640), 230, np.uint8)
+        for line, text in enumerate(("Mailprint warms up", f"{house} Kernel Lane", "Cache 10245")):
+            cv2.putText(grey, text, (100, 110 + 40 * line), cv2.FONT_HERSHEY_SIMPLEX, 1, 30, 2)
+        return Scan(grey, 200)
+
+    ink = extract_ink(read_face(card(38)))
+    for house in (17, 38):
+        identify(card(house), [_Alone(ink)], lambda ids: dict.fromkeys(ids, ink.to_bytes()))

@@ -9,8 +9,8 @@ from mailprint.record.arrays import COARSE, MM, Floats
 from mailprint.record.ink import Ink
 from mailprint.retrieval.fingerprint.codes import QueryCodes, codes_at, query_codes
 from mailprint.retrieval.fingerprint.comparison import Comparison
-from mailprint.retrieval.fingerprint.overlay import Query
 from mailprint.retrieval.fingerprint.proof import is_proven
+from mailprint.retrieval.fingerprint.query import Query
 from mailprint.retrieval.fingerprint.votes import THOROUGH, Shelf, Suspect, Tally
 from mailprint.vision.face import Face
 
@@ -22,7 +22,8 @@ RECOGNISED = 0.6
 """An address this similar shows that the view is right, whatever letter it is."""
 _CONTENDERS = 6  # compared from the first search
 _CLOSER_CONTENDERS = 3  # from each ranking of a closer search
-_CONTENDING = 0.35  # share of a fitting letter's votes that makes another worth comparing
+_CONTENDING = 0.45  # share of a fitting letter's votes that makes another worth comparing
+_FAINT_TWIN = 0.12
 _CLOSER_SEARCHES = 3
 _SAME_BUT_A_GLYPH = 0.9  # the similarity at which a closer search has had its best chance
 _MOST_FETCHED = 400  # from one search, however many turn out to be closed
@@ -43,7 +44,9 @@ class Inquiry:
         if len(fitting) > 2 or any(comparison.partly_covered for comparison in fitting):
             self._search_twins()
         self._doubt_where_rivals_differ()
-        self.fitting = [comparison for comparison in self._fitting() if is_proven(comparison, face, self._rivals())]
+        self.fitting = [
+            comparison for comparison in self._fitting() if is_proven(comparison, self.query, self._rivals())
+        ]
 
     @property
     def similarity(self) -> float:
@@ -75,22 +78,23 @@ class Inquiry:
         return known
 
     def _compare(self, ranked: list[Suspect], until_look_alike: bool = False) -> None:
-        fitting_votes = 0.0
+        leader = None
         for suspect in ranked:
-            if suspect.votes < _CONTENDING * fitting_votes:
-                break
+            if leader and not _contends(suspect, leader):
+                continue
             comparison = self._comparison(suspect)
-            fitting_votes = max(fitting_votes, comparison.fits * suspect.votes)
-            if until_look_alike and len(comparison.differences()) and comparison.similarity >= RECOGNISED:
+            if comparison.fits:
+                leader = leader or comparison
+            elif until_look_alike and not leader and _is_look_alike(comparison):
                 break
 
     def _search_look_alikes(self) -> None:
         """A street's letters share nearly every code, so the codes at the spots where they differ must outvote those."""
         searched: list[Comparison] = []
         for _ in range(_CLOSER_SEARCHES):
-            look_alikes = [comparison for comparison in self.compared.values() if len(comparison.differences())]
+            look_alikes = filter(_is_look_alike, self.compared.values())
             nearest = max(look_alikes, key=lambda comparison: comparison.similarity, default=None)
-            if nearest is None or nearest in searched or nearest.similarity < RECOGNISED:
+            if nearest is None or nearest in searched:
                 return
             places = nearest.differences()
             tally = self._tally_around(places)
@@ -125,7 +129,21 @@ class Inquiry:
                 return
 
     def _doubt_where_rivals_differ(self) -> None:
-        rivals = [comparison for comparison in self.compared.values() if comparison.similarity >= RECOGNISED]
-        if places := [differences for rival in rivals if len(differences := rival.differences())]:
+        if places := [rival.differences() for rival in filter(_is_look_alike, self.compared.values())]:
             for comparison in self._fitting():
                 comparison.doubt(np.concatenate(places))
+
+
+def _is_look_alike(comparison: Comparison) -> bool:
+    return comparison.similarity >= RECOGNISED and len(comparison.differences()) > 0
+
+
+def _contends(suspect: Suspect, leader: Comparison) -> bool:
+    """Whether the suspect could be the twin of a letter that fits. One from a rough camera gets few votes."""
+    share = suspect.votes / leader.suspect.votes
+    if not _FAINT_TWIN <= share < _CONTENDING:
+        return share >= _CONTENDING
+    x, y, width, height = (side / COARSE for side in leader.checks[0].place)
+    across, down = suspect.pairs[:, 2] - x, suspect.pairs[:, 3] - y
+    lines = down[(across >= 0) & (across < width) & (down >= 0) & (down < height)]
+    return len(lines) >= 6 and bool(lines.std() > MM / COARSE)  # on several lines, so not just the town

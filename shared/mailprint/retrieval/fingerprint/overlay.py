@@ -5,11 +5,12 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from mailprint.record.arrays import COARSE, Floats, Pixels
 from mailprint.record.jit import inlined, kernel
 from mailprint.retrieval.fingerprint.align import TILE_HEIGHT, TILE_WIDTH, Alignment, align
-from mailprint.vision.face import Face
+from mailprint.retrieval.fingerprint.query import Query, softened
 
 PATCH = 32
 """The side of the pictures that a spot is judged on: 4 mm of ink, and 8 mm of coarse surroundings."""
@@ -19,19 +20,8 @@ _NOTABLE = 26  # the residual, out of 255, from which a spot is always judged
 _ALWAYS_JUDGED = 4
 _MOST_ASTRAY = 12  # where nothing was found every glyph is a spot, and a few tell what happened there
 _NEAR_INK = np.ones((2 * 3 + 1, 2 * 4 + 1), np.uint8)  # in millimetres
+_ON_INK = np.ones((3, 3), np.uint8)
 _APART = 5  # coarse pixels
-
-
-@dataclass(frozen=True)
-class Query:
-    face: Face
-
-    @cached_property
-    def soft(self) -> Pixels:
-        soft = _softened(self.face.coarse)
-        sample = np.sort(soft[::12, ::12], axis=None)
-        grain = float(sample[len(sample) // 3])  # noise makes blank paper a little dark, and stored paper is not
-        return cv2.subtract(soft, grain)
 
 
 @dataclass(frozen=True)
@@ -49,7 +39,7 @@ class Overlay:
         left, top = (COARSE * side for side in MARGIN)
         right, bottom = left + -darkness.shape[1] % left, top + -darkness.shape[0] % top
         fine = cv2.copyMakeBorder(darkness, top, bottom, left, right, cv2.BORDER_CONSTANT)
-        stored = _softened(cv2.resize(fine, None, fx=1 / COARSE, fy=1 / COARSE, interpolation=cv2.INTER_AREA))
+        stored = softened(cv2.resize(fine, None, fx=1 / COARSE, fy=1 / COARSE, interpolation=cv2.INTER_AREA))
         return cls(query, fine, stored, align(stored, query.soft, seeds, expected, seeking))
 
     @cached_property
@@ -73,6 +63,10 @@ class Overlay:
         where = cv2.resize(lost, self.stored.shape[::-1], interpolation=cv2.INTER_NEAREST)
         return bool(cv2.mean(self.seen, where)[0] > 0.25 * cv2.mean(self.stored, where)[0])
 
+    def inked_at(self, points: Pixels) -> NDArray[np.bool_]:
+        """Whether the query has any ink to speak of within a millimetre or two of each point."""
+        return np.asarray(cv2.blur(self.seen, (11, 11))[points[:, 1], points[:, 0]] > _NOTABLE // 2)
+
     def to_query(self, points: Pixels) -> Floats:
         return np.asarray(points + self.shifts[points[:, 1], points[:, 0]], np.float32)
 
@@ -85,13 +79,15 @@ class Overlay:
             points = exact.round().astype(np.int64).clip(0, (width - 1, height - 1))
         return points[(np.abs(points - exact) < 1).all(axis=1)]
 
-    def spots(self) -> Pixels:
-        """The x and y of each spot worth judging, worst first."""
+    def spots(self, closely: bool = True) -> Pixels:
+        """The x and y of each spot worth judging, worst first. `closely` adds faint ones and those beside the ink."""
         difference = cv2.GaussianBlur(cv2.subtract(self.seen, self.stored, dtype=cv2.CV_16S), (3, 3), 0)
         residual = cv2.GaussianBlur(cv2.convertScaleAbs(difference), (3, 3), 0)
         cells = cv2.resize(self.stored, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
         near_found = cv2.dilate(self.alignment.similarity, np.ones((3, 3), np.uint8))
-        return _worst(residual, cv2.dilate(cells, _NEAR_INK), near_found)
+        return _worst(
+            residual, cv2.dilate(cells, _NEAR_INK if closely else _ON_INK), near_found, _ALWAYS_JUDGED * closely
+        )
 
     def patches(self, spots: Pixels) -> Floats:
         """Shape (n, PATCH, PATCH, 4): stored and query ink around each spot, then their coarse surroundings."""
@@ -99,10 +95,6 @@ class Overlay:
         return _patches(
             spots, self.fine, self.stored, self.seen, self.shifts, self.gains, face.source, face.to_source, face.paper
         )
-
-
-def _softened(coarse: Pixels) -> Pixels:
-    return cv2.GaussianBlur(coarse, (3, 3), 0)
 
 
 @inlined
@@ -118,12 +110,12 @@ def _sample(image: Pixels, x: float, y: float, outside: float) -> float:
 
 
 @kernel
-def _worst(residual: Pixels, near_ink: Pixels, near_found: Floats) -> Pixels:
+def _worst(residual: Pixels, near_ink: Pixels, near_found: Floats, fewest: int) -> Pixels:
     peaks = []
     for y in range(1, residual.shape[0] - 1):
         for x in range(1, residual.shape[1] - 1):
             value = residual[y, x]
-            if value > _NOTABLE // 2 and near_ink[y // 4, x // 4] > 16:
+            if value >= (_NOTABLE // 2 if fewest else _NOTABLE) and near_ink[y // 4, x // 4] > 16:
                 around = max(residual[y, x - 1], residual[y, x + 1], residual[y - 1, x], residual[y + 1, x])
                 if value >= around:
                     peaks.append((-np.int64(value), x, y))
@@ -131,7 +123,7 @@ def _worst(residual: Pixels, near_ink: Pixels, near_found: Floats) -> Pixels:
     spots, count, astray = np.empty((len(peaks), 2), np.int64), 0, 0
     taken = np.zeros(residual.shape, np.bool_)
     for value, x, y in peaks:
-        if count >= _ALWAYS_JUDGED and -value < _NOTABLE:
+        if count >= fewest and -value < _NOTABLE:
             break
         if not taken[y, x]:
             taken[max(y - _APART, 0) : y + _APART + 1, max(x - _APART, 0) : x + _APART + 1] = True

@@ -7,48 +7,54 @@ envelope alone, the letter must show something that the envelope's other letters
 from collections.abc import Iterator
 from itertools import islice
 
-from mailprint.record.arrays import MM, Box
+import cv2
+
+from mailprint.record.arrays import COARSE, Box, Pixels
 from mailprint.retrieval.fingerprint.comparison import LIKE_AN_ADDRESS, Comparison
-from mailprint.vision.address import appraise
-from mailprint.vision.face import Face
+from mailprint.retrieval.fingerprint.query import Query
+from mailprint.retrieval.fingerprint.region_check import RegionCheck
+from mailprint.vision.segment import CELL
 
 _CLEAR_ADDRESS = 128  # likeness
-_OUTSHINING = 2.5  # a block this much likelier than any stored region is the address, and the stored letter lacks it
-_RIVALS = 3
-_SEVERAL_LINES = 8 * MM
+_OUTSHINING = 2.5  # a block this much likelier than any that was found is the address, and the stored letter lacks it
+_EXPLAINED = 0.4  # of a block's ink; a note may have joined it
+_RIVALS = 4
 
 
-def is_proven(comparison: Comparison, face: Face, rivals: Iterator[Comparison]) -> bool:
-    places = [check.place for check in comparison.checks if check.state == "fits"]
-    stored = [*places, *comparison.expected_places()]
-    tall = [block for block in face.blocks if block.box[3] >= _SEVERAL_LINES]
-    strange = [block for block in tall if not any(_overlap(block.box, place) > 0.3 for place in stored)]
-    likeness = max((appraisal.address_likeness for appraisal in appraise(face, strange)), default=0) if strange else 0
-    if likeness >= max(_OUTSHINING * comparison.address_likeness, _CLEAR_ADDRESS):
+def is_proven(comparison: Comparison, query: Query, rivals: Iterator[Comparison]) -> bool:
+    """`rivals` are other suspects, which do not fit."""
+    found = comparison.found_cells()
+    inked_and_found = query.face.inked & found
+    likeness = {True: 0, False: 0}
+    for block, appraisal in query.tall_blocks:
+        explained = cv2.countNonZero(block.cut(inked_and_found)) >= _EXPLAINED * appraisal.cells
+        likeness[explained] = max(likeness[explained], appraisal.address_likeness)
+    familiar, strange = likeness[True], likeness[False]
+    if strange >= max(_OUTSHINING * familiar, _CLEAR_ADDRESS):
         return False
-    if comparison.address_likeness >= _CLEAR_ADDRESS and likeness < LIKE_AN_ADDRESS * comparison.address_likeness:
+    if familiar >= _CLEAR_ADDRESS and strange < LIKE_AN_ADDRESS * familiar and not comparison.partly_covered:
         return True
-    return not any(_shares_all(rival, places) for rival in islice(rivals, _RIVALS))
+    return not any(_shares_all(rival, comparison, found) for rival in islice(rivals, _RIVALS))
 
 
-def _shares_all(rival: Comparison, places: list[Box]) -> bool:
-    """Whether the rival has the first of these places' print too, and is ruled out only away from them all."""
-    if _contradicts(rival, places):
+def _shares_all(rival: Comparison, comparison: Comparison, found: Pixels) -> bool:
+    """Whether the rival has most of the print that was `found`, and differs in none of it."""
+    if any(_contradicts(check, found) for check in rival.checks):
         return False
     rival.finish()
-    shared = (
-        check.state == "fits" and check.found > 0.7 and _overlap(check.place, places[0]) > 0.5 for check in rival.checks
-    )
-    return any(shared) and not _contradicts(rival, places)
+    if any(_contradicts(check, found) for check in rival.checks):
+        return False
+    telling = comparison.found_cells(addresses_only=True)
+    return cv2.countNonZero(telling & rival.found_cells()) >= 0.6 * cv2.countNonZero(telling)
 
 
-def _contradicts(rival: Comparison, places: list[Box]) -> bool:
-    against = [check.place for check in rival.checks if check.state == "changed" or check.replaced]
-    return any(_overlap(other, place) > 0.5 or _overlap(place, other) > 0.5 for other in against for place in places)
+def _contradicts(check: RegionCheck, found: Pixels) -> bool:
+    if check.replaced:
+        return _share_within(check.place, found) > 0.5
+    places = check.overlay.to_query(check.points[check.excesses > 0]) * COARSE
+    return any(_share_within((int(x), int(y), CELL, CELL), found) for x, y in places)
 
 
-def _overlap(box: Box, other: Box) -> float:
-    """The share of `box` that lies in `other`."""
-    width = min(box[0] + box[2], other[0] + other[2]) - max(box[0], other[0])
-    height = min(box[1] + box[3], other[1] + other[3]) - max(box[1], other[1])
-    return max(width, 0) * max(height, 0) / (box[2] * box[3])
+def _share_within(box: Box, cells: Pixels) -> float:
+    x, y, width, height = (side // CELL for side in box)
+    return float(cells[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)].sum() / (width * height))

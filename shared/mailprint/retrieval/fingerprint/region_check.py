@@ -2,6 +2,8 @@
 
 import math
 from functools import cached_property
+from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
 from mailprint.record.ink import Region
 from mailprint.retrieval.fingerprint.decision import RegionState
-from mailprint.retrieval.fingerprint.judge import CHANGED, COVERED, judge
+from mailprint.retrieval.fingerprint.judge import CHANGED, COVERED, SAME, judge
 from mailprint.retrieval.fingerprint.overlay import MARGIN, Overlay
 
 # Log-odds of changed print from which a spot rules a letter out, by where the spot is.
@@ -20,16 +22,20 @@ ELSEWHERE = 5.0
 _FOUND = 0.3  # share of a region's ink that must be found before its spots mean anything
 _FIRST_SPOTS = 4
 _MOST_SPOTS = 120
+_BATCHES = (0, _FIRST_SPOTS, 20, 50, _MOST_SPOTS)
+_REWRITTEN = 0.2  # doubtful spots for each inked tile
 _LABEL_REACH = 6 * MM / COARSE
 _DOUBT_REACH = 1.5 * MM / COARSE
 _UNCHANGED = -20.0
+
+Role = Literal["address", "maybe address", "other"]
 
 
 class RegionCheck:
     """Points are in coarse pixels of the overlay; places are in coarse pixels of the query."""
 
-    def __init__(self, region: Region, box: Box, overlay: Overlay, is_address: bool) -> None:
-        self.region, self.box, self.overlay, self.is_address = region, box, overlay, is_address
+    def __init__(self, region: Region, box: Box, overlay: Overlay, role: Role) -> None:
+        self.region, self.box, self.overlay, self.role = region, box, overlay, role
         self.found = overlay.alignment.found_share
         self.points: Pixels = np.empty((0, 2), np.int64)
         self.odds: Floats = np.empty((0, 3), np.float32)
@@ -37,40 +43,63 @@ class RegionCheck:
         """How far each spot's log-odds are beyond its limit."""
         self.excess = _UNCHANGED
         if self.found >= _FOUND:
-            self._judge_worst(overlay.spots()[:_MOST_SPOTS])
+            self._judge_worst(overlay.spots(closely=self.is_address)[:_MOST_SPOTS])
+
+    @property
+    def is_address(self) -> bool:
+        return self.role != "other"
 
     def _judge_worst(self, spots: Pixels) -> None:
-        # The more spots a rough image has, the likelier that one of them looks changed by chance.
-        limit = IN_ADDRESS + math.log(max(len(spots) / _FIRST_SPOTS, 1)) if self.is_address else ELSEWHERE
-        self._judge(spots[:_FIRST_SPOTS], limit)
-        if self.is_address and self.excess <= 0:  # most wrong letters have failed by now
-            self._judge(spots[_FIRST_SPOTS:], limit)
-        elif not self.is_address and self.excess > 0:  # away from the address, a label's own print is excused
-            self._judge(spots[_FIRST_SPOTS:], limit)
-            self.excesses[_near(self.points, self.covered, _LABEL_REACH)] = -limit
-            self.excess = float(self.excesses.max())
+        if self.is_address:
+            self._judge_address(spots)
+            return
+        self._judge(spots[:_FIRST_SPOTS], ELSEWHERE)
+        if self.excess > 0:  # away from the address, a label's own print is excused
+            self._judge(spots[_FIRST_SPOTS:], ELSEWHERE)
+            self._set(np.where(_near(self.points, self.covered, _LABEL_REACH), -ELSEWHERE, self.excesses))
+
+    def _judge_address(self, spots: Pixels) -> None:
+        """Judges in batches, since most wrong letters fail on their worst few spots."""
+        too_many = max(_REWRITTEN * np.count_nonzero(self.overlay.alignment.ink), _FIRST_SPOTS + 1)
+        for start, stop in pairwise(_BATCHES):
+            if start >= len(spots):
+                break
+            self._judge(spots[start:stop], IN_ADDRESS)
+            doubtful = self.odds[:, SAME] < 0
+            # The more harmless spots a rough image has, the likelier that one of them looks changed by chance.
+            chances = max((len(spots) - doubtful.sum()) / _FIRST_SPOTS, 1)
+            self._set(self.odds[:, CHANGED] - IN_ADDRESS - math.log(chances))
+            if doubtful.sum() >= too_many:
+                rewritten = doubtful & self.overlay.inked_at(self.points)
+                if self.role == "maybe address":  # a label may lie on this, but not on the address itself
+                    rewritten &= self.odds[:, CHANGED] > self.odds[:, COVERED]
+                if rewritten.sum() >= too_many:
+                    self._set(np.where(rewritten, np.maximum(self.excesses, 1), self.excesses))
+            if self.excess > 0:
+                break
+
+    def _set(self, excesses: Floats) -> None:
+        self.excesses, self.excess = excesses, float(excesses.max(initial=_UNCHANGED))
 
     def doubt(self, places: Floats) -> None:
         """Holds the print to a stricter limit at the places where look-alikes differ from the query."""
         if self.found >= _FOUND and len(points := self.overlay.from_query(places)):
             doubted = _near(self.points, points, _DOUBT_REACH)
-            self.excesses[doubted] = self.odds[doubted, CHANGED] - WHERE_RIVALS_DIFFER
-            self.excess = float(self.excesses.max(initial=_UNCHANGED))
+            self._set(np.where(doubted, self.odds[:, CHANGED] - WHERE_RIVALS_DIFFER, self.excesses))
             self._judge(np.unique(points // 3, axis=0) * 3 + 1, WHERE_RIVALS_DIFFER)
 
     def _judge(self, points: Pixels, limit: float) -> None:
         if len(points):
             odds = judge(self.overlay.patches(points))
             self.points, self.odds = np.concatenate([self.points, points]), np.concatenate([self.odds, odds])
-            self.excesses = np.concatenate([self.excesses, odds[:, CHANGED] - limit])
-            self.excess = float(self.excesses.max())
+            self._set(np.concatenate([self.excesses, odds[:, CHANGED] - limit]))
 
     @cached_property
     def place(self) -> Box:
         """Where the region lies in the query, or should have."""
-        width, height = self.box[2:]
-        middle = np.array([[width // (2 * COARSE) + MARGIN[0], height // (2 * COARSE) + MARGIN[1]]])
-        return box_around(*self.overlay.to_query(middle)[0], width, height)
+        (width, height), shifts = self.box[2:], self.overlay.alignment.shifts
+        x, y = shifts[shifts.shape[0] // 2, shifts.shape[1] // 2].tolist()
+        return box_around(x + MARGIN[0] + width / (2 * COARSE), y + MARGIN[1] + height / (2 * COARSE), width, height)
 
     @property
     def covered(self) -> Pixels:
@@ -85,7 +114,10 @@ class RegionCheck:
     def state(self) -> RegionState:
         if self.found >= _FOUND:
             return "changed" if self.excess > 0 else "fits"
-        return "changed" if self.is_address and self.replaced else "unseen"
+        if not (self.is_address and self.replaced):
+            return "unseen"
+        another_address = self.overlay.query.likeness_at(self.place) >= 0.5 * self.region.address_likeness
+        return "changed" if self.role == "address" or another_address else "unseen"
 
 
 def _near(points: Pixels, others: Pixels, reach: float) -> NDArray[np.bool_]:

@@ -1,0 +1,46 @@
+"""What all comparisons of one lookup share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from mailprint.record.arrays import MM, Box, Pixels
+from mailprint.vision.address import Appraisal, appraise
+from mailprint.vision.face import Face
+from mailprint.vision.segment import Block
+
+_SEVERAL_LINES = 8 * MM
+
+
+@dataclass(frozen=True)
+class Query:
+    face: Face
+
+    @cached_property
+    def soft(self) -> Pixels:
+        soft = softened(self.face.coarse)
+        sample = np.sort(soft[::12, ::12], axis=None)
+        grain = float(sample[len(sample) // 3])  # noise makes blank paper a little dark, and stored paper is not
+        return cv2.subtract(soft, grain)
+
+    @cached_property
+    def tall_blocks(self) -> list[tuple[Block, Appraisal]]:
+        """The blocks that could be an address."""
+        return [(block, appraise(self.face, block)) for block in self.face.blocks if block.box[3] >= _SEVERAL_LINES]
+
+    def likeness_at(self, box: Box) -> int:
+        """How much the query's print in and around `box` looks like an address."""
+        return max((found.address_likeness for block, found in self.tall_blocks if _overlap(block.box, box)), default=0)
+
+
+def softened(coarse: Pixels) -> Pixels:
+    return cv2.GaussianBlur(coarse, (3, 3), 0)
+
+
+def _overlap(box: Box, other: Box) -> bool:
+    """Whether each box is mostly the other: a cancellation over a small region is not that region's replacement."""
+    width = min(box[0] + box[2], other[0] + other[2]) - max(box[0], other[0])
+    height = min(box[1] + box[3], other[1] + other[3]) - max(box[1], other[1])
+    return max(width, 0) * max(height, 0) > 0.3 * max(box[2] * box[3], other[2] * other[3])
