@@ -8,20 +8,25 @@ import torch
 from examples import SCALE
 from torch import nn
 
-from mailprint.retrieval.fingerprint.judge import CHANGED, CONVOLUTIONS, HIDDEN, SAME
-from mailprint.retrieval.fingerprint.overlay import PATCH
+from mailprint.retrieval.fingerprint.judge import CHANGED, CONVOLUTIONS, HIDDEN, SAME, SIDE, registered
 
 _BATCH = 256
 
 
 def network() -> nn.Sequential:
     layers: list[nn.Module] = []
-    channels, size = 4, PATCH
+    channels, size = 4, SIDE
     for side, stride, width in CONVOLUTIONS:
         layers += [nn.Conv2d(channels, width, side, stride), nn.BatchNorm2d(width), nn.ReLU()]
         channels, size = width, (size - side) // stride + 1
     layers += [nn.Conv2d(channels, HIDDEN, size), nn.BatchNorm2d(HIDDEN), nn.ReLU()]
     return nn.Sequential(*layers, nn.Conv2d(HIDDEN, 3, 1), nn.Flatten()).to(memory_format=torch.channels_last)
+
+
+def load(path: Path) -> tuple[torch.Tensor, torch.Tensor]:
+    with np.load(path) as file:
+        middles = registered(file["patches"] / np.float32(SCALE))
+        return torch.from_numpy((middles * SCALE + 0.5).astype(np.uint8)), torch.from_numpy(file["labels"]).long()
 
 
 def logits(model: nn.Sequential, patches: torch.Tensor) -> torch.Tensor:
@@ -56,14 +61,8 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=8)
     arguments = parser.parse_args()
     torch.manual_seed(0)
-    files = [np.load(path) for path in sorted(arguments.folder.glob("*.npz"))]
-    held_out, (patches, labels) = (
-        (
-            torch.from_numpy(np.concatenate([file["patches"] for file in part])),
-            torch.from_numpy(np.concatenate([file["labels"] for file in part])).long(),
-        )
-        for part in (files[:1], files[1:])
-    )
+    first, *rest = (load(path) for path in sorted(arguments.folder.glob("*.npz")))
+    patches, labels = (torch.cat(part) for part in zip(*rest, strict=True))
     model, steps = network(), len(labels) // _BATCH
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.03, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, total_steps=arguments.epochs * steps, pct_start=0.1)
@@ -76,7 +75,7 @@ def main() -> None:
             optimiser.step()
             schedule.step()
         model.eval()
-        print(f"epoch {epoch + 1}: {report(model, *held_out)}", flush=True)
+        print(f"epoch {epoch + 1}: {report(model, *first)}", flush=True)
         save(model, arguments.weights)
 
 

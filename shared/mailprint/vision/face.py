@@ -49,8 +49,12 @@ class Face:
         return self.coarse.shape[1] * COARSE, self.coarse.shape[0] * COARSE
 
     @cached_property
-    def inked(self) -> Pixels:
+    def _inked_and_shaped(self) -> tuple[Pixels, Pixels]:
         return inked_cells(self.coarse)
+
+    @property
+    def inked(self) -> Pixels:
+        return self._inked_and_shaped[0]
 
     @cached_property
     def pictures(self) -> Pixels:
@@ -58,12 +62,7 @@ class Face:
 
     @cached_property
     def blocks(self) -> tuple[Block, ...]:
-        return find_blocks(self.coarse, self.inked, self.pictures)
-
-    @cached_property
-    def grey(self) -> Pixels:
-        """The whole face as the camera saw it. It costs about one image decode; `coarse_grey` is free."""
-        return _warp(self.source, self.to_source, self.size)
+        return find_blocks(*self._inked_and_shaped, self.pictures)
 
     def darkness(self, box: Box) -> Pixels:
         """The darkness of a box whose sides lie on coarse pixels."""

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, MM, Box, Pixels
+from mailprint.record.arrays import COARSE, Box, Pixels
 from mailprint.record.jit import kernel
 
 CELL = 8
 """The side of the squares that blocks are made of, in pixels of ink: a millimetre."""
 MAX_BLOCKS = 24
-_FAINTEST_INK = 20  # of 255; anything fainter is paper grain, a streak or a crease
+_FAINTEST_INK = 12  # of 255; anything fainter is paper grain, a streak or a crease
 _LEAST_CELLS = 8
 _GAP = np.ones((7, 9), np.uint8)  # in cells: lines and words this close belong together
-_RULE_LENGTH = round(18 * MM / COARSE / 2) | 1
+_RULE = np.ones((1, 13), np.uint8)
 _FRINGE = np.ones((11, 11), np.uint8)
 _SMALLEST_PICTURE = np.ones((11, 11), np.uint8)
 _STRAIGHT = 0.7  # coherence of the edges, from 0 to 1
@@ -38,21 +38,23 @@ class Block:
         return cv2.resize(self.cells, None, fx=CELL // step, fy=CELL // step, interpolation=cv2.INTER_NEAREST) > 0
 
 
-def inked_cells(darkness: Pixels) -> Pixels:
-    """Nonzero for each cell that holds ink other than a long straight rule. `darkness` is coarse."""
+def inked_cells(darkness: Pixels) -> tuple[Pixels, Pixels]:
+    """1 for each cell with ink other than a long straight rule; and for those of them with shaped ink, such as a glyph.
+
+    `darkness` is coarse.
+    """
     half = cv2.resize(darkness, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    # A window's frame would tie the address that slides behind it to the print around it.
-    rules = cv2.max(_rules(half, (2, 1), (1, _RULE_LENGTH)), _rules(half, (1, 2), (_RULE_LENGTH, 1)))
-    free = cv2.addWeighted(half, 1, cv2.dilate(rules, _MARGIN), -1.4, 0)
-    free[:2] = free[-2:] = free[:, :2] = free[:, -2:] = 0  # the shadow of the letter's edge
-    peaks = np.ascontiguousarray(cv2.dilate(free, np.ones((2, 2), np.uint8))[1::2, 1::2])
+    peaks = np.ascontiguousarray(cv2.dilate(half, np.ones((2, 2), np.uint8))[1::2, 1::2])
+    peaks[0] = peaks[-1] = peaks[:, 0] = peaks[:, -1] = 0  # the shadow of the letter's edge
     counts = np.cumsum(cv2.calcHist([peaks], [0], None, [256], [0, 256]).ravel()[::-1])
     strong = 255 - int(np.searchsorted(counts, 60))  # the darkness of the letter's best 60 square millimetres
-    return cv2.threshold(peaks, max(0.6 * _FAINTEST_INK, 0.14 * strong), 1, cv2.THRESH_BINARY)[1]
-
-
-def _rules(half: Pixels, slack: tuple[int, int], length: tuple[int, int]) -> Pixels:
-    return cv2.morphologyEx(cv2.dilate(half, np.ones(slack, np.uint8)), cv2.MORPH_OPEN, np.ones(length, np.uint8))
+    inked = cv2.threshold(peaks, max(_FAINTEST_INK, 0.14 * strong), 1, cv2.THRESH_BINARY)[1]
+    shaped = _shaped_cells(darkness, inked)
+    straight = inked - shaped
+    # A window's frame stays put while the address behind it slides.
+    level = _morphed(cv2.dilate(straight, np.ones((2, 1), np.uint8)), cv2.MORPH_OPEN, _RULE)
+    upright = _morphed(cv2.dilate(straight, np.ones((1, 2), np.uint8)), cv2.MORPH_OPEN, _RULE.T)
+    return inked - (straight & (level | upright)), shaped
 
 
 def picture_cells(paper: Pixels) -> Pixels:
@@ -64,14 +66,13 @@ def picture_cells(paper: Pixels) -> Pixels:
     return _morphed(wide, cv2.MORPH_CLOSE, _SMALLEST_PICTURE)
 
 
-def find_blocks(darkness: Pixels, inked: Pixels, pictures: Pixels) -> tuple[Block, ...]:
+def find_blocks(inked: Pixels, shaped: Pixels, pictures: Pixels) -> tuple[Block, ...]:
     """The `MAX_BLOCKS` blocks with the most inked cells, largest first.
 
     Only shaped ink joins up, and print never joins a picture: a crease or a piece of a frame would otherwise tie the
     address to print that the whole mailing shares.
     """
-    shaped = _shaped_cells(darkness, inked)
-    shaped &= cv2.boxFilter(shaped, -1, (5, 5), normalize=False) >= 3  # lone specks would bridge gaps
+    shaped = shaped & (cv2.boxFilter(shaped, -1, (5, 5), normalize=False) >= 3)  # lone specks would bridge gaps
     strokes = cv2.subtract(inked, shaped)
     found = [*_groups(shaped & (1 - pictures), strokes), *_groups(shaped & pictures, strokes)]
     return tuple(block for _, block in sorted(found, key=lambda entry: -entry[0])[:MAX_BLOCKS])

@@ -40,6 +40,11 @@ class Alignment:
         return float(self.ink[self.similarity > 0].sum() / max(self.ink.sum(), 1))
 
     @cached_property
+    def sure(self) -> Floats:
+        """`ink`, of only those tiles that fit by themselves. Dense print resembles any other enough to be found."""
+        return np.where(self.similarity >= _FITTING, self.ink, 0)
+
+    @cached_property
     def quality(self) -> float:
         """The mean similarity, by ink."""
         return float((self.ink * self.similarity).sum() / max(self.ink.sum(), 1))

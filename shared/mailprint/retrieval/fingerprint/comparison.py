@@ -17,7 +17,7 @@ _ADDRESS_SEEN = 0.45  # of the likely address; a letter that shows less cannot b
 LIKE_AN_ADDRESS = 0.45  # of the likeness of the likeliest region
 _LEAST_PRINT_SHARE = 30  # below this a region is a picture, which cameras render too differently to contradict
 _LEAST_LIKENESS = 8  # below this a region is a scrap of a border or a picture
-_AMPLE_TILES = 200
+_AMPLE_TILES = 140  # more than a printed address has
 _WHOLE = 0.8  # share of a region found
 _NEARLY_THE_SAME = 0.5  # share of a region found
 
@@ -41,8 +41,9 @@ class Comparison:
             if self._is_address(region)
             or (region.print_share >= _LEAST_PRINT_SHARE and region.address_likeness >= _LEAST_LIKENESS)
         ]
-        while self._waiting and self._check_next(seeking=leading or bool(self.checks)) and not self._ruled_out:
-            pass
+        pointed_at = leading or any(len(self._seeds(region)) for region in regions if self._is_address(region))
+        while pointed_at and self._waiting and not self._ruled_out:
+            self._check_next(seeking=leading or bool(self.checks) or not len(self._seeds(regions[0])))
 
     def finish(self) -> None:
         """Checks the remaining regions of a letter that was ruled out."""
@@ -55,23 +56,26 @@ class Comparison:
     def _lying(self, region: Region) -> Box:
         return _turned(region.box, self.ink.size) if self.suspect.flipped else region.box
 
-    def _check_next(self, seeking: bool) -> bool:
+    def _seeds(self, region: Region) -> Floats:
+        x, y, width, height = (side / COARSE for side in self._lying(region))
+        across, down = self._pairs[:, 0], self._pairs[:, 1]
+        return self._pairs[(across >= x) & (across < x + width) & (down >= y) & (down < y + height)][:12]
+
+    def _check_next(self, seeking: bool) -> None:
         region, flipped, pairs = self._waiting[0], self.suspect.flipped, self._pairs
-        box = self._lying(region)
+        box, seeds = self._lying(region), self._seeds(region)
         corner, size = np.array(box, np.float32).reshape(2, 2) / COARSE
-        seeds = pairs[((pairs[:, :2] >= corner) & (pairs[:, :2] < corner + size)).all(axis=1)][:12]
         if not len(seeds):
-            if not seeking:
-                return False
             middle = corner + size / 2  # if both faces are whole, it lies at the same share of each
             seeds = np.array([[*middle, *(middle * self._query.face.size / self.ink.size)]], np.float32)
         origin = corner - MARGIN
         seeds[:, :2] -= origin
         darkness = cv2.flip(region.darkness, -1) if flipped else region.darkness
         overlay = Overlay.of(darkness, self._query, seeds, pairs[0, 2:] - pairs[0, :2] + origin, seeking)
-        role: Role = "address" if not self.checks else "maybe address" if self._is_address(region) else "other"
+        role: Role = "maybe address" if self._is_address(region) else "other"
+        if not self.checks and np.count_nonzero(overlay.alignment.ink) < _AMPLE_TILES:
+            role = "address"
         self.checks.append(RegionCheck(self._waiting.pop(0), box, overlay, role))
-        return True
 
     @property
     def _ruled_out(self) -> bool:
@@ -145,7 +149,11 @@ def _claim(region: Region) -> float:
 
 def _seen(check: RegionCheck) -> float:
     """A region that joins an address to much else may lose most of itself and still show an address's worth."""
-    return min(max(check.found, np.count_nonzero(check.overlay.alignment.similarity) / _AMPLE_TILES), 1)
+    alignment = check.overlay.alignment
+    return min(
+        max(float(alignment.sure.sum() / max(alignment.ink.sum(), 1)), np.count_nonzero(alignment.sure) / _AMPLE_TILES),
+        1,
+    )
 
 
 def _turned(box: Box, size: tuple[int, int]) -> Box:

@@ -63,9 +63,10 @@ class Overlay:
         where = cv2.resize(lost, self.stored.shape[::-1], interpolation=cv2.INTER_NEAREST)
         return bool(cv2.mean(self.seen, where)[0] > 0.25 * cv2.mean(self.stored, where)[0])
 
-    def inked_at(self, points: Pixels) -> NDArray[np.bool_]:
-        """Whether the query has any ink to speak of within a millimetre or two of each point."""
-        return np.asarray(cv2.blur(self.seen, (11, 11))[points[:, 1], points[:, 0]] > _NOTABLE // 2)
+    def both_inked_at(self, points: Pixels) -> NDArray[np.bool_]:
+        """Whether the query and the region each have ink to speak of within a millimetre or two of each point."""
+        around = cv2.min(cv2.blur(self.seen, (11, 11)), cv2.blur(self.stored, (11, 11)))
+        return np.asarray(around[points[:, 1], points[:, 0]] > _NOTABLE // 2)
 
     def to_query(self, points: Pixels) -> Floats:
         return np.asarray(points + self.shifts[points[:, 1], points[:, 0]], np.float32)

@@ -25,7 +25,7 @@ def is_proven(comparison: Comparison, query: Query, rivals: Iterator[Comparison]
     """`rivals` are other suspects, which do not fit."""
     found = comparison.found_cells()
     inked_and_found = query.face.inked & found
-    likeness = {True: 0, False: 0}
+    likeness = {True: comparison.address_likeness * comparison.checks[0].found ** 2, False: 0.0}
     for block, appraisal in query.tall_blocks:
         explained = cv2.countNonZero(block.cut(inked_and_found)) >= _EXPLAINED * appraisal.cells
         likeness[explained] = max(likeness[explained], appraisal.address_likeness)

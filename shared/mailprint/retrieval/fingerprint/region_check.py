@@ -19,7 +19,9 @@ WHERE_RIVALS_DIFFER = 0.0
 IN_ADDRESS = 2.0
 ELSEWHERE = 5.0
 
+_BESIDE_A_LABEL = 3.0  # added to the limit
 _FOUND = 0.3  # share of a region's ink that must be found before its spots mean anything
+_ADDRESS_TILES = 80
 _FIRST_SPOTS = 4
 _MOST_SPOTS = 120
 _BATCHES = (0, _FIRST_SPOTS, 20, 50, _MOST_SPOTS)
@@ -60,17 +62,23 @@ class RegionCheck:
 
     def _judge_address(self, spots: Pixels) -> None:
         """Judges in batches, since most wrong letters fail on their worst few spots."""
-        too_many = max(_REWRITTEN * np.count_nonzero(self.overlay.alignment.ink), _FIRST_SPOTS + 1)
+        tiles = np.count_nonzero(self.overlay.alignment.ink)
+        too_many = max(_REWRITTEN * tiles, _FIRST_SPOTS + 1)
+        if self.role == "maybe address":
+            too_many = min(too_many, _MOST_SPOTS // 4)
         for start, stop in pairwise(_BATCHES):
             if start >= len(spots):
                 break
             self._judge(spots[start:stop], IN_ADDRESS)
             doubtful = self.odds[:, SAME] < 0
-            # The more harmless spots a rough image has, the likelier that one of them looks changed by chance.
-            chances = max((len(spots) - doubtful.sum()) / _FIRST_SPOTS, 1)
-            self._set(self.odds[:, CHANGED] - IN_ADDRESS - math.log(chances))
+            # The larger the region and the more harmless spots it has, the likelier that one looks changed by chance.
+            chances = max((len(spots) - doubtful.sum()) / _FIRST_SPOTS, 1) * max(tiles / _ADDRESS_TILES, 1) ** 2
+            excesses = self.odds[:, CHANGED] - IN_ADDRESS - math.log(chances)
+            if self.role == "maybe address" and excesses.max() > 0:
+                excesses -= _BESIDE_A_LABEL * _near(self.points, self.covered, _LABEL_REACH)
+            self._set(excesses)
             if doubtful.sum() >= too_many:
-                rewritten = doubtful & self.overlay.inked_at(self.points)
+                rewritten = doubtful & self.overlay.both_inked_at(self.points)
                 if self.role == "maybe address":  # a label may lie on this, but not on the address itself
                     rewritten &= self.odds[:, CHANGED] > self.odds[:, COVERED]
                 if rewritten.sum() >= too_many:
