@@ -3,6 +3,8 @@
 General-purpose compressors need almost twice the bytes for print, and JBIG2 has no grey tones.
 """
 
+from typing import Any
+
 import numpy as np
 
 from mailprint.record.arrays import Pixels
@@ -39,6 +41,12 @@ def _framed(tones: Pixels) -> Pixels:
 
 
 @inlined
+def _byte(stream: Pixels, position: int) -> Any:
+    """Zeros follow the end of the stream."""
+    return np.int64(stream[position]) if position < len(stream) else 0
+
+
+@inlined
 def _decide(darker: bool, slot: int, model: Pixels, stream: Pixels, state: State, reading: bool) -> tuple[bool, State]:
     """Writes one yes or no, or reads it. `model` holds each slot's chance of yes and how often it was used."""
     low, high, value, position = state
@@ -51,7 +59,7 @@ def _decide(darker: bool, slot: int, model: Pixels, stream: Pixels, state: State
     model[np.uint32(slot), 1] = seen + (seen < _SETTLED)
     while (low ^ high) >> 24 == 0:
         if reading:
-            value = (value << 8 & 0xFFFFFFFF) | (np.int64(stream[position]) if position < len(stream) else 0)
+            value = (value << 8 & 0xFFFFFFFF) | _byte(stream, position)
         else:
             stream[position] = low >> 24
         low, high, position = low << 8 & 0xFFFFFFFF, (high << 8 & 0xFFFFFFFF) | 0xFF, position + 1
@@ -68,7 +76,7 @@ def _code(tones: Pixels, stream: Pixels, reading: bool) -> int:
     model[:, 0] = _ONE // 2
     value = 0
     for position in range(4 * reading):
-        value = value << 8 | (np.int64(stream[position]) if position < len(stream) else 0)
+        value = value << 8 | _byte(stream, position)
     state = 0, 0xFFFFFFFF, value, 4 * reading
     pixels, width = tones.reshape(-1), tones.shape[1]
     for y in range(2, tones.shape[0]):
@@ -76,7 +84,7 @@ def _code(tones: Pixels, stream: Pixels, reading: bool) -> int:
             above = own = 0
             for at in range(start, start + _RUN):
                 above, own = above + pixels[np.uint32(at - width)], own + pixels[np.uint32(at)]
-            left = np.int64(pixels[np.uint32(start - 1)])
+            left: Any = np.int64(pixels[np.uint32(start - 1)])
             if above + left == 0:
                 slot = _RUN_CONTEXT + (pixels[np.uint32(start - 2 * width + _RUN // 2)] > 0)
                 inked, state = _decide(own > 0, slot, model, stream, state, reading)

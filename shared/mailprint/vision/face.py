@@ -50,7 +50,7 @@ class Face:
 
     @cached_property
     def _inked_and_shaped(self) -> tuple[Pixels, Pixels]:
-        return inked_cells(self.coarse)
+        return inked_cells(self.coarse, self.paper)
 
     @property
     def inked(self) -> Pixels:

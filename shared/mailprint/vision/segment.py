@@ -38,32 +38,41 @@ class Block:
         return cv2.resize(self.cells, None, fx=CELL // step, fy=CELL // step, interpolation=cv2.INTER_NEAREST) > 0
 
 
-def inked_cells(darkness: Pixels) -> tuple[Pixels, Pixels]:
+def inked_cells(darkness: Pixels, paper: Pixels) -> tuple[Pixels, Pixels]:
     """1 for each cell with ink other than a long straight rule; and for those of them with shaped ink, such as a glyph.
 
-    `darkness` is coarse.
+    Both images are coarse.
     """
     half = cv2.resize(darkness, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     peaks = np.ascontiguousarray(cv2.dilate(half, np.ones((2, 2), np.uint8))[1::2, 1::2])
     peaks[0] = peaks[-1] = peaks[:, 0] = peaks[:, -1] = 0  # the shadow of the letter's edge
     counts = np.cumsum(cv2.calcHist([peaks], [0], None, [256], [0, 256]).ravel()[::-1])
     strong = 255 - int(np.searchsorted(counts, 60))  # the darkness of the letter's best 60 square millimetres
-    inked = cv2.threshold(peaks, max(_FAINTEST_INK, 0.14 * strong), 1, cv2.THRESH_BINARY)[1]
+    inked: Pixels = cv2.threshold(peaks, max(_FAINTEST_INK, 0.14 * strong), 1, cv2.THRESH_BINARY)[1]
+    contrast = cv2.multiply(peaks, _tones(paper), scale=1 / 255)  # in grey levels, which is how noise comes
+    sample = np.sort(contrast[::4, ::4], axis=None)
+    inked &= contrast > 2 * int(sample[len(sample) // 3]) + 1
     shaped = _shaped_cells(darkness, inked)
-    straight = inked - shaped
+    straight: Pixels = inked - shaped
     # A window's frame stays put while the address behind it slides.
     level = _morphed(cv2.dilate(straight, np.ones((2, 1), np.uint8)), cv2.MORPH_OPEN, _RULE)
     upright = _morphed(cv2.dilate(straight, np.ones((1, 2), np.uint8)), cv2.MORPH_OPEN, _RULE.T)
-    return inked - (straight & (level | upright)), shaped
+    corners = cv2.min(cv2.dilate(level, np.ones((1, 7), np.uint8)), cv2.dilate(upright, np.ones((7, 1), np.uint8)))
+    frames = cv2.max(cv2.min(straight, cv2.max(level, upright)), corners)
+    return cv2.subtract(inked, frames), cv2.subtract(shaped, corners)
 
 
 def picture_cells(paper: Pixels) -> Pixels:
     """1 for each cell of a picture: an area wider than a crease where the paper's tone varies. `paper` is coarse."""
-    step, around = CELL // COARSE, np.ones((5, 5), np.uint8)
-    tone = np.ascontiguousarray(paper[step // 2 :: step, step // 2 :: step])
+    tone, around = _tones(paper), np.ones((5, 5), np.uint8)
     uneven = cv2.erode(tone, around) <= cv2.convertScaleAbs(cv2.dilate(tone, around), alpha=0.86)
     wide = _morphed(_morphed(uneven.view(np.uint8), cv2.MORPH_CLOSE, _MARGIN), cv2.MORPH_OPEN, _SMALLEST_PICTURE)
     return _morphed(wide, cv2.MORPH_CLOSE, _SMALLEST_PICTURE)
+
+
+def _tones(paper: Pixels) -> Pixels:
+    step = CELL // COARSE
+    return np.ascontiguousarray(paper[step // 2 :: step, step // 2 :: step])
 
 
 def find_blocks(inked: Pixels, shaped: Pixels, pictures: Pixels) -> tuple[Block, ...]:
@@ -72,7 +81,9 @@ def find_blocks(inked: Pixels, shaped: Pixels, pictures: Pixels) -> tuple[Block,
     Only shaped ink joins up, and print never joins a picture: a crease or a piece of a frame would otherwise tie the
     address to print that the whole mailing shares.
     """
-    shaped = shaped & (cv2.boxFilter(shaped, -1, (5, 5), normalize=False) >= 3)  # lone specks would bridge gaps
+    shaped = np.where(
+        cv2.boxFilter(shaped, -1, (5, 5), normalize=False) >= 3, shaped, 0
+    )  # lone specks would bridge gaps
     strokes = cv2.subtract(inked, shaped)
     found = [*_groups(shaped & (1 - pictures), strokes), *_groups(shaped & pictures, strokes)]
     return tuple(block for _, block in sorted(found, key=lambda entry: -entry[0])[:MAX_BLOCKS])

@@ -69,8 +69,8 @@ def _paint(similarity: Floats, shifts: Floats, cells: Pixels, side: int) -> None
 def align(stored: Pixels, query: Pixels, seeds: Floats, expected: Floats, seeking: bool) -> Alignment:
     """`stored` is a whole number of tiles, the outer ones blank.
 
-    `seeds` holds stored x, y and query x, y of points that may correspond, the likeliest first. If they fail, the region
-    is taken to lie at the shift `expected`; if `seeking`, it is sought around there, which is slow.
+    `seeds` holds stored x, y and query x, y of points that may correspond, the likeliest first. If they fail, the
+    region is taken to lie at the shift `expected`; if `seeking`, it is sought around there, which is slow.
     """
     return Alignment(*_align(stored, query, seeds, float(expected[0]), float(expected[1]), seeking))
 
@@ -145,7 +145,7 @@ def _grow(
     space: Floats,
     least_fit: float,
 ) -> bool:
-    """Aligns the tiles not yet found, outwards from `seed` at the shift x, y. Returns whether the seed itself fitted."""
+    """Aligns the tiles not yet found, outwards from `seed` at the shift x, y. Returns whether the seed fitted."""
     peak = climb(stored, query, middles[seed, 0], middles[seed, 1], x, y, space)
     if peak[3] < least_fit:
         return False

@@ -35,7 +35,7 @@ Words = NDArray[np.uint64]
 def _basis(frequencies: int, length: int) -> Floats:
     positions = (np.arange(length) + 0.5) / length
     taper = np.sin(np.pi * positions) ** 0.5  # or a small shift would move whole strokes in and out of the patch
-    return (np.cos(np.pi * np.outer(positions, np.arange(frequencies))) * taper[:, None]).astype(np.float32)
+    return np.asarray(np.cos(np.pi * np.outer(positions, np.arange(frequencies))) * taper[:, None], np.float32)
 
 
 _BASIS_ACROSS, _BASIS_DOWN = _basis(_ACROSS, _PATCH_WIDTH), _basis(_DOWN, _PATCH_HEIGHT)
@@ -113,7 +113,7 @@ def keypoints(coarse: Pixels, inked: Pixels | None = None) -> tuple[Floats, Floa
 
 
 @kernel
-def _peaks(density: Floats, inked: Pixels) -> Floats:
+def _peaks(density: Pixels, inked: Pixels) -> Floats:
     """The x, y (in pixels half the size, to a fraction) and strength of each local maximum on an inked cell."""
     peaks = np.empty((density.size // 4 + 1, 3), np.float32)
     count = 0

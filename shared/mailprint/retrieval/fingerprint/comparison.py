@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from mailprint.record.arrays import COARSE, Box, Floats, Pixels
 from mailprint.record.ink import Ink, Region
@@ -19,7 +20,7 @@ _LEAST_PRINT_SHARE = 30  # below this a region is a picture, which cameras rende
 _LEAST_LIKENESS = 8  # below this a region is a scrap of a border or a picture
 _AMPLE_TILES = 140  # more than a printed address has
 _WHOLE = 0.8  # share of a region found
-_NEARLY_THE_SAME = 0.5  # share of a region found
+_NEARLY_THE_SAME = 0.45  # share of a region found
 
 
 class Comparison:
@@ -57,9 +58,7 @@ class Comparison:
         return _turned(region.box, self.ink.size) if self.suspect.flipped else region.box
 
     def _seeds(self, region: Region) -> Floats:
-        x, y, width, height = (side / COARSE for side in self._lying(region))
-        across, down = self._pairs[:, 0], self._pairs[:, 1]
-        return self._pairs[(across >= x) & (across < x + width) & (down >= y) & (down < y + height)][:12]
+        return self._pairs[within(self._pairs[:, :2], self._lying(region))][:12]
 
     def _check_next(self, seeking: bool) -> None:
         region, flipped, pairs = self._waiting[0], self.suspect.flipped, self._pairs
@@ -80,7 +79,8 @@ class Comparison:
     @property
     def _ruled_out(self) -> bool:
         unseen = sum(_claim(check.region) * (1 - _seen(check)) for check in self.checks)
-        return unseen > self._bearable or any(check.state == "changed" for check in self.checks)
+        too_little = unseen > self._bearable and _seen(self.checks[0]) < _WHOLE
+        return too_little or any(check.state == "changed" for check in self.checks)
 
     @property
     def fits(self) -> bool:
@@ -140,6 +140,12 @@ class Comparison:
                 stored = _turned(box, self.ink.size) if self.suspect.flipped else box
                 spots.append(Spot(stored, box_around(query_x, query_y, PATCH, PATCH), round(odds, 1)))
         return Evidence(self.suspect.flipped, tuple(regions), tuple(spots))
+
+
+def within(coarse_points: Pixels, box: Box) -> NDArray[np.bool_]:
+    x, y, width, height = (side / COARSE for side in box)
+    across, down = coarse_points[:, 0], coarse_points[:, 1]
+    return np.asarray((across >= x) & (across < x + width) & (down >= y) & (down < y + height))
 
 
 def _claim(region: Region) -> float:

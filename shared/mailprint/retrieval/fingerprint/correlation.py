@@ -65,8 +65,10 @@ def _correlate(space: Floats, offset: int, length: int, pixels: int, norm: float
         product += value * space[_TEMPLATE, index]
         total += value
         squares += value * value
-    spread = np.sqrt(max(squares - total * total / pixels, 0) + 4 * pixels)  # blank paper correlates with nothing
-    return product / (norm * spread), product / (norm * norm)
+    spread = np.sqrt(
+        np.maximum(squares - total * total / pixels, 0) + 4 * pixels
+    )  # blank paper correlates with nothing
+    return product / (norm * spread), float(product / (norm * norm))
 
 
 @kernel

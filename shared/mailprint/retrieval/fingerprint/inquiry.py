@@ -1,15 +1,15 @@
 """The search for one view of a query: votes, comparisons, and closer searches where letters look alike."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 
-from mailprint.record.arrays import COARSE, MM, Floats
+from mailprint.record.arrays import COARSE, MM, Box, Floats
 from mailprint.record.ink import Ink
 from mailprint.retrieval.fingerprint.codes import QueryCodes, codes_at, query_codes
-from mailprint.retrieval.fingerprint.comparison import Comparison
-from mailprint.retrieval.fingerprint.proof import is_proven
+from mailprint.retrieval.fingerprint.comparison import Comparison, within
+from mailprint.retrieval.fingerprint.proof import proven
 from mailprint.retrieval.fingerprint.query import Query
 from mailprint.retrieval.fingerprint.votes import THOROUGH, Shelf, Suspect, Tally
 from mailprint.vision.face import Face
@@ -21,11 +21,15 @@ MOST_FITS = 100
 RECOGNISED = 0.6
 """An address this similar shows that the view is right, whatever letter it is."""
 _CONTENDERS = 6  # compared from the first search
-_CLOSER_CONTENDERS = 3  # from each ranking of a closer search
+_CLOSER_CONTENDERS = 3
 _CONTENDING = 0.45  # share of a fitting letter's votes that makes another worth comparing
+_FAINT_LIKENESS, _CLEAR_LIKENESS = 0.4, 0.75  # similarity
+_SPOT_CONTENDERS = 8
+_BEYOND_DOUBT = -1.5  # a fit this far inside its limit ends the search
+_COMMON = 0.4  # share of an address's codes
 _FAINT_TWIN = 0.12
 _CLOSER_SEARCHES = 3
-_SAME_BUT_A_GLYPH = 0.9  # the similarity at which a closer search has had its best chance
+_SAME_BUT_A_GLYPH, _GLYPH_SPOTS = 0.9, 6  # similarity, and changed spots
 _MOST_FETCHED = 400  # from one search, however many turn out to be closed
 _CODE_REACH = np.array([5.5, 1.6]) * MM / COARSE  # a code this near a spot has it in its patch
 _SPOT_GRID = np.stack(np.meshgrid(np.arange(-8, 9), np.arange(-3, 3.1, 1.5)), axis=-1).reshape(-1, 2)
@@ -37,16 +41,15 @@ class Inquiry:
         self._codes = query_codes(face)
         self._inks: dict[str, bytes | None] = {}
         self.compared: dict[str, Comparison] = {}
-        self.shortlist = self._open(Tally(self._codes, shelves).ranked(), max(top, _CONTENDERS))
+        self._tally = Tally(self._codes, shelves)
+        self.shortlist = self._open(self._tally.ranked(), max(top, _CONTENDERS))
         self._compare(self.shortlist[:_CONTENDERS], until_look_alike=True)
         self._search_look_alikes()
         fitting = self._fitting()
         if len(fitting) > 2 or any(comparison.partly_covered for comparison in fitting):
             self._search_twins()
         self._doubt_where_rivals_differ()
-        self.fitting = [
-            comparison for comparison in self._fitting() if is_proven(comparison, self.query, self._rivals())
-        ]
+        self.fitting = proven(self._fitting(), self.query, self._rivals(), self._is_common)
 
     @property
     def similarity(self) -> float:
@@ -56,8 +59,10 @@ class Inquiry:
         return [comparison for comparison in self.compared.values() if comparison.fits]
 
     def _rivals(self) -> Iterator[Comparison]:
-        """The shortlist's letters that do not fit, compared only when asked for."""
-        return (rival for rival in map(self._comparison, self.shortlist[:_CONTENDERS]) if not rival.fits)
+        """Letters that do not fit: those compared so far, the most alike first, then the rest of the shortlist."""
+        known = sorted(self.compared.values(), key=lambda comparison: -comparison.similarity)
+        others = (self._comparison(suspect) for suspect in self.shortlist if suspect.piece_id not in self.compared)
+        return (rival for rival in chain(known, others) if not rival.fits)
 
     def _open(self, ranked: Iterator[Suspect], count: int) -> list[Suspect]:
         """The first `count` that are still open."""
@@ -85,30 +90,58 @@ class Inquiry:
             comparison = self._comparison(suspect)
             if comparison.fits:
                 leader = leader or comparison
-            elif until_look_alike and not leader and _is_look_alike(comparison):
+            elif until_look_alike and not leader and self._is_look_alike(comparison):
                 break
 
+    def _is_look_alike(self, comparison: Comparison) -> bool:
+        """Where many letters share the query's print, the votes are a lottery, and a poorer likeness is a lead too."""
+        if comparison.similarity < _FAINT_LIKENESS or not len(comparison.differences()):
+            return False
+        return comparison.similarity >= _CLEAR_LIKENESS or self._is_common(comparison)
+
+    def _is_common(self, comparison: Comparison) -> bool:
+        """Whether many letters share the query's print where this letter has its likeliest address."""
+        crowded = self._tally.crowded[within(self._codes.points, comparison.checks[0].place)]
+        return bool(crowded.sum() >= _COMMON * len(crowded))
+
     def _search_look_alikes(self) -> None:
-        """A street's letters share nearly every code, so the codes at the spots where they differ must outvote those."""
-        searched: list[Comparison] = []
-        for _ in range(_CLOSER_SEARCHES):
-            look_alikes = filter(_is_look_alike, self.compared.values())
-            nearest = max(look_alikes, key=lambda comparison: comparison.similarity, default=None)
-            if nearest is None or nearest in searched:
+        """A street's letters share nearly every code, so the codes where they differ must outvote the rest."""
+        for attempt in range(_CLOSER_SEARCHES):
+            nearest = max(
+                filter(self._is_look_alike, self.compared.values()), key=lambda other: other.similarity, default=None
+            )
+            if nearest is None:
                 return
             places = nearest.differences()
-            tally = self._tally_around(places)
-            self._compare(self._open(tally.ranked(), _CLOSER_CONTENDERS))
-            if not self._fitting():
-                by_spot = tally.ranked_by_spot(self._codes_across(places[0]))
-                untried = (suspect for suspect in by_spot if suspect.piece_id not in self.compared)
-                self._compare(self._open(untried, _CLOSER_CONTENDERS))
-            if self._fitting() or nearest.similarity >= _SAME_BUT_A_GLYPH:
-                return
-            searched.append(nearest)
+            if len(places) <= _GLYPH_SPOTS and nearest.similarity >= _SAME_BUT_A_GLYPH:
+                self._search_glyph(places)
+                break
+            if self._fitting() or attempt == _CLOSER_SEARCHES - 1:
+                break
+            if attempt == 0:  # a longer house number moves its whole line, and then the differences mislead
+                places = self._line_ends(nearest.checks[0].place)
+            self._compare(self._untried(self._tally_around(places).ranked(), _CLOSER_CONTENDERS))
+        if not self._fitting():
+            self._compare(self.shortlist[:_CONTENDERS])
+
+    def _search_glyph(self, places: Floats) -> None:
+        tally = self._tally_around(places)
+        self._compare(self._open(tally.ranked(), _CLOSER_CONTENDERS))
+        self._doubt_where_rivals_differ()
+        if all(comparison.excess > _BEYOND_DOUBT for comparison in self._fitting()):
+            self._compare(self._untried(tally.ranked_by_spot(self._codes_across(places[0])), _SPOT_CONTENDERS))
+
+    def _untried(self, ranked: Iterator[Suspect], count: int) -> list[Suspect]:
+        return self._open((suspect for suspect in ranked if suspect.piece_id not in self.compared), count)
+
+    def _line_ends(self, box: Box) -> Floats:
+        points = self._codes.points[within(self._codes.points, box)].astype(np.float32)
+        across, down = np.moveaxis(points - points[:, None], 2, 0)
+        on_line = np.abs(down) <= _CODE_REACH[1]
+        return np.asarray(points[~(on_line & (across < 0)).any(axis=1) | ~(on_line & (across > 0)).any(axis=1)])
 
     def _tally_around(self, places: Floats) -> Tally:
-        reaches = (np.abs(self._codes.points[:, None] - places) / _CODE_REACH).max(axis=2).min(axis=1)
+        reaches = (np.abs(self._codes.points[:, None] - places) / _CODE_REACH).max(axis=2).min(axis=1, initial=np.inf)
         around = reaches < 6
         codes = QueryCodes(self._codes.words[around], self._codes.certainty[around])
         return Tally(codes, self._shelves, THOROUGH, np.where(reaches[around] < 1, 1, 0.1).astype(np.float32))
@@ -129,13 +162,9 @@ class Inquiry:
                 return
 
     def _doubt_where_rivals_differ(self) -> None:
-        if places := [rival.differences() for rival in filter(_is_look_alike, self.compared.values())]:
+        if places := [rival.differences() for rival in filter(self._is_look_alike, self.compared.values())]:
             for comparison in self._fitting():
                 comparison.doubt(np.concatenate(places))
-
-
-def _is_look_alike(comparison: Comparison) -> bool:
-    return comparison.similarity >= RECOGNISED and len(comparison.differences()) > 0
 
 
 def _contends(suspect: Suspect, leader: Comparison) -> bool:
@@ -143,7 +172,5 @@ def _contends(suspect: Suspect, leader: Comparison) -> bool:
     share = suspect.votes / leader.suspect.votes
     if not _FAINT_TWIN <= share < _CONTENDING:
         return share >= _CONTENDING
-    x, y, width, height = (side / COARSE for side in leader.checks[0].place)
-    across, down = suspect.pairs[:, 2] - x, suspect.pairs[:, 3] - y
-    lines = down[(across >= 0) & (across < width) & (down >= 0) & (down < height)]
+    lines = suspect.pairs[within(suspect.pairs[:, 2:4], leader.checks[0].place), 3]
     return len(lines) >= 6 and bool(lines.std() > MM / COARSE)  # on several lines, so not just the town

@@ -43,6 +43,12 @@ def judge(patches: Floats) -> Floats:
     return odds
 
 
+def judge_again(patches: Floats) -> Floats:
+    """The mean verdict on the patches' three mirror images: a second opinion for a close call."""
+    mirrored = np.concatenate([patches[:, ::-1], patches[:, :, ::-1], patches[:, ::-1, ::-1]])
+    return np.asarray(judge(mirrored).reshape(3, len(patches), 3).mean(axis=0))
+
+
 @kernel
 def registered(patches: Floats) -> Floats:
     """The middle of each patch, with the query's ink moved by up to 0.4 mm to where it best covers the stored ink."""
@@ -78,7 +84,7 @@ def registered(patches: Floats) -> Floats:
 
 
 @kernel
-def _vertex(errors: Floats, least: int) -> float:
+def _vertex(errors: Floats, least: int | np.intp) -> float:
     """The position of a minimum to a fraction, by a parabola."""
     if least in (0, len(errors) - 1):
         return float(least)

@@ -21,6 +21,7 @@ _ALWAYS_JUDGED = 4
 _MOST_ASTRAY = 12  # where nothing was found every glyph is a spot, and a few tell what happened there
 _NEAR_INK = np.ones((2 * 3 + 1, 2 * 4 + 1), np.uint8)  # in millimetres
 _ON_INK = np.ones((3, 3), np.uint8)
+_INKED = 16  # the mean darkness of a millimetre
 _APART = 5  # coarse pixels
 
 
@@ -57,6 +58,10 @@ class Overlay:
         return cv2.convertScaleAbs(moved / self.gains)
 
     @cached_property
+    def _cells(self) -> Pixels:
+        return cv2.resize(self.stored, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+
+    @cached_property
     def shows_other_ink(self) -> bool:
         """Whether the query has a fair amount of ink where the region was not found, as opposed to a blank or a gap."""
         lost = ((self.alignment.ink > 0) & (self.alignment.similarity == 0)).view(np.uint8)
@@ -72,22 +77,22 @@ class Overlay:
         return np.asarray(points + self.shifts[points[:, 1], points[:, 0]], np.float32)
 
     def from_query(self, places: Floats) -> Pixels:
-        """The points of the region under those of `places` that lie on it."""
+        """The points of the region under those of `places` that lie on or beside its ink."""
         height, width = self.stored.shape
         points = np.full(places.shape, (width // 2, height // 2))
         for _ in range(2):  # the shift hardly varies, so this settles at once
             exact = places - self.shifts[points[:, 1], points[:, 0]]
             points = exact.round().astype(np.int64).clip(0, (width - 1, height - 1))
-        return points[(np.abs(points - exact) < 1).all(axis=1)]
+        beside_ink = cv2.dilate(self._cells, _NEAR_INK)[points[:, 1] // 4, points[:, 0] // 4] > _INKED
+        return np.asarray(points[(np.abs(points - exact) < 1).all(axis=1) & beside_ink])
 
     def spots(self, closely: bool = True) -> Pixels:
         """The x and y of each spot worth judging, worst first. `closely` adds faint ones and those beside the ink."""
         difference = cv2.GaussianBlur(cv2.subtract(self.seen, self.stored, dtype=cv2.CV_16S), (3, 3), 0)
         residual = cv2.GaussianBlur(cv2.convertScaleAbs(difference), (3, 3), 0)
-        cells = cv2.resize(self.stored, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
         near_found = cv2.dilate(self.alignment.similarity, np.ones((3, 3), np.uint8))
         return _worst(
-            residual, cv2.dilate(cells, _NEAR_INK if closely else _ON_INK), near_found, _ALWAYS_JUDGED * closely
+            residual, cv2.dilate(self._cells, _NEAR_INK if closely else _ON_INK), near_found, _ALWAYS_JUDGED * closely
         )
 
     def patches(self, spots: Pixels) -> Floats:
@@ -99,9 +104,9 @@ class Overlay:
 
 
 @inlined
-def _sample(image: Pixels, x: float, y: float, outside: float) -> float:
+def _sample(image: Pixels, x: float, y: float, outside: np.float32) -> np.float32:
     if not (0 <= x < image.shape[1] - 1 and 0 <= y < image.shape[0] - 1):
-        return np.float32(outside)
+        return outside
     left, top, one = np.uint32(x), np.uint32(y), np.uint32(1)
     a, b = np.float32(image[top, left]), np.float32(image[top, left + one])
     c, d = np.float32(image[top + one, left]), np.float32(image[top + one, left + one])
@@ -111,12 +116,12 @@ def _sample(image: Pixels, x: float, y: float, outside: float) -> float:
 
 
 @kernel
-def _worst(residual: Pixels, near_ink: Pixels, near_found: Floats, fewest: int) -> Pixels:
+def _worst(residual: Pixels, near_ink: Pixels, near_found: Pixels, fewest: int) -> Pixels:
     peaks = []
     for y in range(1, residual.shape[0] - 1):
         for x in range(1, residual.shape[1] - 1):
             value = residual[y, x]
-            if value >= (_NOTABLE // 2 if fewest else _NOTABLE) and near_ink[y // 4, x // 4] > 16:
+            if value >= (_NOTABLE // 2 if fewest else _NOTABLE) and near_ink[y // 4, x // 4] > _INKED:
                 around = max(residual[y, x - 1], residual[y, x + 1], residual[y - 1, x], residual[y + 1, x])
                 if value >= around:
                     peaks.append((-np.int64(value), x, y))

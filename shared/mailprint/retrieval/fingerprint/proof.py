@@ -4,7 +4,8 @@ A letter that was stored with its address hidden fits every envelope of its mail
 envelope alone, the letter must show something that the envelope's other letters contradict.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 
 import cv2
@@ -21,20 +22,56 @@ _EXPLAINED = 0.4  # of a block's ink; a note may have joined it
 _RIVALS = 4
 
 
-def is_proven(comparison: Comparison, query: Query, rivals: Iterator[Comparison]) -> bool:
-    """`rivals` are other suspects, which do not fit."""
-    found = comparison.found_cells()
-    inked_and_found = query.face.inked & found
-    likeness = {True: comparison.address_likeness * comparison.checks[0].found ** 2, False: 0.0}
-    for block, appraisal in query.tall_blocks:
-        explained = cv2.countNonZero(block.cut(inked_and_found)) >= _EXPLAINED * appraisal.cells
-        likeness[explained] = max(likeness[explained], appraisal.address_likeness)
-    familiar, strange = likeness[True], likeness[False]
-    if strange >= max(_OUTSHINING * familiar, _CLEAR_ADDRESS):
-        return False
-    if familiar >= _CLEAR_ADDRESS and strange < LIKE_AN_ADDRESS * familiar and not comparison.partly_covered:
-        return True
-    return not any(_shares_all(rival, comparison, found) for rival in islice(rivals, _RIVALS))
+@dataclass(frozen=True)
+class _Account:
+    """How much of the query a fitting letter accounts for."""
+
+    comparison: Comparison
+    found: Pixels
+    familiar: float
+    strange: float
+    """The likeness of the likeliest address that it accounts for, and of the likeliest that it does not."""
+
+    @classmethod
+    def of(cls, comparison: Comparison, query: Query) -> "_Account":
+        found = comparison.found_cells()
+        inked_and_found = query.face.inked & found
+        likeness = {True: comparison.address_likeness * comparison.checks[0].found ** 2, False: 0.0}
+        for block, appraisal in query.tall_blocks:
+            explained = cv2.countNonZero(block.cut(inked_and_found)) >= _EXPLAINED * appraisal.cells
+            likeness[explained] = max(likeness[explained], appraisal.address_likeness)
+        return cls(comparison, found, likeness[True], likeness[False])
+
+    @property
+    def leaves_an_address(self) -> bool:
+        return self.strange >= LIKE_AN_ADDRESS * self.familiar
+
+
+def proven(
+    fitting: list[Comparison], query: Query, rivals: Iterator[Comparison], is_common: Callable[[Comparison], bool]
+) -> list[Comparison]:
+    """Those of `fitting` that the query may show; one alone is left only if it is identified.
+
+    `rivals` are suspects that do not fit. `is_common` says whether many letters have a letter's likeliest address.
+    """
+    accounts = [_Account.of(comparison, query) for comparison in fitting]
+    least_strange = min((account.strange for account in accounts), default=0)
+    most_familiar = max((account.familiar for account in accounts), default=0)
+    accounts = [
+        account
+        for account in accounts
+        if account.strange < max(_OUTSHINING * account.familiar, _CLEAR_ADDRESS)
+        and not (
+            account.leaves_an_address and account.strange > least_strange and account.familiar < 0.9 * most_familiar
+        )
+    ]
+    if len(accounts) == 1:
+        account, comparison = accounts[0], accounts[0].comparison
+        weak = account.familiar < _CLEAR_ADDRESS or account.leaves_an_address
+        doubtful = weak or comparison.partly_covered or is_common(comparison)
+        if doubtful and any(_shares_all(rival, comparison, account.found) for rival in islice(rivals, _RIVALS)):
+            return []
+    return [account.comparison for account in accounts]
 
 
 def _shares_all(rival: Comparison, comparison: Comparison, found: Pixels) -> bool:
@@ -45,7 +82,7 @@ def _shares_all(rival: Comparison, comparison: Comparison, found: Pixels) -> boo
     if any(_contradicts(check, found) for check in rival.checks):
         return False
     telling = comparison.found_cells(addresses_only=True)
-    return cv2.countNonZero(telling & rival.found_cells()) >= 0.6 * cv2.countNonZero(telling)
+    return cv2.countNonZero(cv2.bitwise_and(telling, rival.found_cells())) >= 0.8 * cv2.countNonZero(telling)
 
 
 def _contradicts(check: RegionCheck, found: Pixels) -> bool:

@@ -23,7 +23,7 @@ class Query:
         soft = softened(self.face.coarse)
         sample = np.sort(soft[::12, ::12], axis=None)
         grain = float(sample[len(sample) // 3])  # noise makes blank paper a little dark, and stored paper is not
-        return cv2.subtract(soft, grain)
+        return cv2.addWeighted(soft, 1, soft, 0, -grain)
 
     @cached_property
     def tall_blocks(self) -> list[tuple[Block, Appraisal]]:

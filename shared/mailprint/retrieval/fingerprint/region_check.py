@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
 from mailprint.record.ink import Region
 from mailprint.retrieval.fingerprint.decision import RegionState
-from mailprint.retrieval.fingerprint.judge import CHANGED, COVERED, SAME, judge
+from mailprint.retrieval.fingerprint.judge import CHANGED, COVERED, SAME, judge, judge_again
 from mailprint.retrieval.fingerprint.overlay import MARGIN, Overlay
 
 # Log-odds of changed print from which a spot rules a letter out, by where the spot is.
-WHERE_RIVALS_DIFFER = 0.0
+WHERE_RIVALS_DIFFER = -1.5
 IN_ADDRESS = 2.0
 ELSEWHERE = 5.0
 
@@ -27,7 +27,9 @@ _MOST_SPOTS = 120
 _BATCHES = (0, _FIRST_SPOTS, 20, 50, _MOST_SPOTS)
 _REWRITTEN = 0.2  # doubtful spots for each inked tile
 _LABEL_REACH = 6 * MM / COARSE
-_DOUBT_REACH = 1.5 * MM / COARSE
+_DOUBT_REACH = np.array([5, 2]) * MM / COARSE  # the other digits of the same number
+_SAME_SPOT = 4
+_CLOSE_CALL = 2.5
 _UNCHANGED = -20.0
 
 Role = Literal["address", "maybe address", "other"]
@@ -44,6 +46,7 @@ class RegionCheck:
         self.excesses: Floats = np.empty(0, np.float32)
         """How far each spot's log-odds are beyond its limit."""
         self.excess = _UNCHANGED
+        self._judged_again: set[int] = set()
         if self.found >= _FOUND:
             self._judge_worst(overlay.spots(closely=self.is_address)[:_MOST_SPOTS])
 
@@ -92,9 +95,14 @@ class RegionCheck:
     def doubt(self, places: Floats) -> None:
         """Holds the print to a stricter limit at the places where look-alikes differ from the query."""
         if self.found >= _FOUND and len(points := self.overlay.from_query(places)):
+            unjudged = points[~_near(points, self.points, _SAME_SPOT)]
+            self._judge(np.unique(unjudged // _SAME_SPOT, axis=0) * _SAME_SPOT + _SAME_SPOT // 2, WHERE_RIVALS_DIFFER)
             doubted = _near(self.points, points, _DOUBT_REACH)
+            close = np.flatnonzero(doubted & (np.abs(self.odds[:, CHANGED] - WHERE_RIVALS_DIFFER) < _CLOSE_CALL))
+            if fresh := [index for index in close.tolist() if index not in self._judged_again]:
+                self._judged_again.update(fresh)
+                self.odds[fresh] = (self.odds[fresh] + 3 * judge_again(self.overlay.patches(self.points[fresh]))) / 4
             self._set(np.where(doubted, self.odds[:, CHANGED] - WHERE_RIVALS_DIFFER, self.excesses))
-            self._judge(np.unique(points // 3, axis=0) * 3 + 1, WHERE_RIVALS_DIFFER)
 
     def _judge(self, points: Pixels, limit: float) -> None:
         if len(points):
@@ -128,8 +136,8 @@ class RegionCheck:
         return "changed" if self.role == "address" or another_address else "unseen"
 
 
-def _near(points: Pixels, others: Pixels, reach: float) -> NDArray[np.bool_]:
-    return np.asarray((np.abs(points[:, None] - others).max(axis=2) <= reach).any(axis=1))
+def _near(points: Pixels, others: Pixels, reach: float | Floats) -> NDArray[np.bool_]:
+    return np.asarray((np.abs(points[:, None] - others) <= reach).all(axis=2).any(axis=1))
 
 
 def box_around(coarse_x: float, coarse_y: float, width: int, height: int) -> Box:

@@ -96,11 +96,8 @@ class CodeTable:
 
     def search(self, query: "Probes", number: int, found: Neighbours) -> None:
         """Improves `found` with this table's codes. `number` tells its letters from those of other tables."""
-        _search(
-            *(self.even, self.odd, self.rows, self.starts),
-            *(query.words, query.sure, query.certainty, query.doubted, number),
-            *(found.distances, found.letters, found.places),
-        )
+        table, probes = (self.even, self.odd, self.rows, self.starts), (query.words, query.sure, query.certainty)
+        _search(*table, *probes, query.doubted, number, found.distances, found.letters, found.places)
 
 
 @dataclass(frozen=True)
@@ -119,10 +116,12 @@ class Probes:
         return cls(codes.words, _sure_bits(codes.certainty), codes.certainty, doubted)
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def _ones(_context: Any, word: Any) -> Any:
+def _count_ones(_context: Any, word: Any) -> Any:
     """The processor's count of set bits."""
     return word(word), lambda _context, builder, _signature, arguments: builder.ctpop(arguments[0])
+
+
+_ones: Any = intrinsic(_count_ones)
 
 
 @kernel

@@ -55,6 +55,8 @@ class Tally:
     ) -> None:
         self._shelves = shelves
         found = self._search(codes, effort)
+        self.crowded = found.distances[:, -1] < FARTHEST
+        """For each code, whether it has more neighbours than were counted."""
         weights = np.ones(len(codes.words), np.float32) if weights is None else weights
         letters, pairs = _ballots(found.distances, found.letters, found.places, codes.points, weights)
         order = np.argsort(letters)
