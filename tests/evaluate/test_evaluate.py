@@ -12,6 +12,7 @@ from mailprint.evaluate.corpus import from_manifests, paired_by_manifest, paired
 from mailprint.evaluate.experiments import precision_and_recall
 from mailprint.evaluate.parallel import in_parallel
 from mailprint.evaluate.rates import rate
+from mailprint.evaluate.report import bound
 from mailprint.evaluate.scores import method_result
 from mailprint.evaluate.trial import Outcome
 from mailprint.runtime.errors import UserError
@@ -158,6 +159,10 @@ def test_intervals_are_exact(count):
     ours = rate([True] * count + [False] * (20 - count))
     assert (ours.low, ours.high) == pytest.approx(tuple(binomtest(count, 20).proportion_ci()))
     assert ours.upper_bound == pytest.approx(binomtest(count, 20, alternative="less").proportion_ci().high)
+
+
+def test_a_bound_is_never_rounded_down():
+    assert [bound(share) for share in (0.001497, 0.0000991, 0.521, 1.0)] == ["0.15%", "0.010%", "53%", "100%"]
 
 
 def test_precision_and_recall():

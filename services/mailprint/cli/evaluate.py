@@ -13,7 +13,7 @@ from mailprint.cli.batch import Dpi, find_images
 from mailprint.cli.output import show_table
 from mailprint.evaluate.corpus import Corpus, Files, Simulated, from_manifests, paired_by_manifest, paired_by_name
 from mailprint.evaluate.rates import Rate
-from mailprint.evaluate.report import html_report, percent
+from mailprint.evaluate.report import bound, html_report, percent
 from mailprint.evaluate.run import Evaluation, evaluate
 from mailprint.retrieval.lookup import Method
 from mailprint.runtime.errors import UserError
@@ -52,7 +52,7 @@ def _share(rate: Rate | None) -> str:
 
 
 def _errors(rate: Rate | None) -> str:
-    return f"{rate.count:,} of {rate.total:,} (under {percent(rate.upper_bound)})" if rate else ""
+    return f"{rate.count:,} of {rate.total:,} (under {bound(rate.upper_bound)})" if rate else ""
 
 
 def _show(evaluation: Evaluation) -> None:

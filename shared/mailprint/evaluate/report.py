@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 
 import jinja2
 
@@ -28,6 +29,11 @@ def percent(share: float) -> str:
     """With enough digits that a rare error does not read as none."""
     rare = 0 < min(share, 1 - share) < 0.001
     return f"{share:.3%}" if rare else f"{share:.1%}"
+
+
+def bound(share: float) -> str:
+    """Two digits, rounded up so that the bound still holds."""
+    return f"{Context(prec=2, rounding=ROUND_CEILING).create_decimal(share):%}"
 
 
 def _by_depth(rates: Sequence[Rate | None]) -> list[Point]:
@@ -62,7 +68,7 @@ def html_report(evaluation: Evaluation, exhibits: Sequence[Exhibit]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": percent, "thousands": "{:,}".format}
+    templates.filters |= {"percent": percent, "bound": bound, "thousands": "{:,}".format}
     return templates.get_template("report.html").render(
         evaluation=evaluation, exhibits=exhibits, charts=_charts(evaluation), shares=_SHARES, retrieved=RETRIEVED
     )
