@@ -6,7 +6,7 @@ vary most between syllables and least between cameras, the steadiest first.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 
 import cv2
@@ -56,7 +56,7 @@ class QueryCodes:
     certainty: Floats
     """Shape (n, 2 * BITS): how far each bit is from changing."""
 
-    @property
+    @cached_property
     def points(self) -> NDArray[np.int64]:
         """The x and y of each code, in coarse pixels."""
         return (self.words & np.uint64(2**POSITION_BITS - 1)).astype(np.int64)

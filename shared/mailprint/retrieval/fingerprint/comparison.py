@@ -2,14 +2,13 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from mailprint.record.arrays import COARSE, Box, Floats, Pixels
 from mailprint.record.ink import Ink, Region
 from mailprint.retrieval.fingerprint.decision import Evidence, PairedRegion, Spot
 from mailprint.retrieval.fingerprint.judge import CHANGED
 from mailprint.retrieval.fingerprint.overlay import MARGIN, PATCH, Overlay
-from mailprint.retrieval.fingerprint.query import Query
+from mailprint.retrieval.fingerprint.query import Query, within
 from mailprint.retrieval.fingerprint.region_check import RegionCheck, Role, box_around
 from mailprint.retrieval.fingerprint.votes import Suspect
 from mailprint.vision.segment import CELL
@@ -19,6 +18,7 @@ LIKE_AN_ADDRESS = 0.45  # of the likeness of the likeliest region
 _LEAST_PRINT_SHARE = 30  # below this a region is a picture, which cameras render too differently to contradict
 _LEAST_LIKENESS = 8  # below this a region is a scrap of a border or a picture
 _AMPLE_TILES = 140  # more than a printed address has
+_COMMON_CODES = 2
 _WHOLE = 0.8  # share of a region found
 _NEARLY_THE_SAME = 0.45  # share of a region found
 
@@ -44,12 +44,26 @@ class Comparison:
         ]
         pointed_at = leading or any(len(self._seeds(region)) for region in regions if self._is_address(region))
         while pointed_at and self._waiting and not self._ruled_out:
+            if self._is_known_print(self._waiting[0]):
+                self._waiting.pop(0)
+                continue
             self._check_next(seeking=leading or bool(self.checks) or not len(self._seeds(regions[0])))
 
     def finish(self) -> None:
         """Checks the remaining regions of a letter that was ruled out."""
         while self._waiting:
             self._check_next(seeking=True)
+
+    def _is_known_print(self, region: Region) -> bool:
+        """Whether a region is a mailing's envelope and need not be read, as the address and the envelope both fit."""
+        if self._is_address(region) or not any(not check.is_address and check.state == "fits" for check in self.checks):
+            return False
+        address, (x, y, width, height) = self.checks[0], self._lying(region)
+        place = x + address.place[0] - address.box[0], y + address.place[1] - address.box[1], width, height
+        if address.found < _WHOLE or within(self._query.common, place).sum() < _COMMON_CODES:
+            return False
+        # If the likeliest address is common too, it is the wrong guess, and this region may be the one that tells.
+        return not self._query.is_common(address.place)
 
     def _is_address(self, region: Region) -> bool:
         return region.address_likeness >= LIKE_AN_ADDRESS * self.address_likeness
@@ -142,12 +156,6 @@ class Comparison:
         return Evidence(self.suspect.flipped, tuple(regions), tuple(spots))
 
 
-def within(coarse_points: Pixels, box: Box) -> NDArray[np.bool_]:
-    x, y, width, height = (side / COARSE for side in box)
-    across, down = coarse_points[:, 0], coarse_points[:, 1]
-    return np.asarray((across >= x) & (across < x + width) & (down >= y) & (down < y + height))
-
-
 def _claim(region: Region) -> float:
     """The weight of a region as the possible address."""
     return (region.address_likeness + 1) ** 2
@@ -156,6 +164,8 @@ def _claim(region: Region) -> float:
 def _seen(check: RegionCheck) -> float:
     """A region that joins an address to much else may lose most of itself and still show an address's worth."""
     alignment = check.overlay.alignment
+    if not check.found:
+        return 0
     return min(
         max(float(alignment.sure.sum() / max(alignment.ink.sum(), 1)), np.count_nonzero(alignment.sure) / _AMPLE_TILES),
         1,

@@ -8,9 +8,9 @@ import numpy as np
 from mailprint.record.arrays import COARSE, MM, Box, Floats
 from mailprint.record.ink import Ink
 from mailprint.retrieval.fingerprint.codes import QueryCodes, codes_at, query_codes
-from mailprint.retrieval.fingerprint.comparison import Comparison, within
+from mailprint.retrieval.fingerprint.comparison import Comparison
 from mailprint.retrieval.fingerprint.proof import proven
-from mailprint.retrieval.fingerprint.query import Query
+from mailprint.retrieval.fingerprint.query import Query, within
 from mailprint.retrieval.fingerprint.votes import THOROUGH, Shelf, Suspect, Tally
 from mailprint.vision.face import Face
 
@@ -26,7 +26,6 @@ _CONTENDING = 0.45  # share of a fitting letter's votes that makes another worth
 _FAINT_LIKENESS, _CLEAR_LIKENESS = 0.4, 0.75  # similarity
 _SPOT_CONTENDERS = 8
 _BEYOND_DOUBT = -1.5  # a fit this far inside its limit ends the search
-_COMMON = 0.4  # share of an address's codes
 _FAINT_TWIN = 0.12
 _CLOSER_SEARCHES = 3
 _SAME_BUT_A_GLYPH, _GLYPH_SPOTS = 0.9, 6  # similarity, and changed spots
@@ -37,19 +36,20 @@ _SPOT_GRID = np.stack(np.meshgrid(np.arange(-8, 9), np.arange(-3, 3.1, 1.5)), ax
 
 class Inquiry:
     def __init__(self, face: Face, shelves: Sequence[Shelf], fetch: Fetch, top: int) -> None:
-        self.query, self._shelves, self._fetch = Query(face), shelves, fetch
+        self._shelves, self._fetch = shelves, fetch
         self._codes = query_codes(face)
         self._inks: dict[str, bytes | None] = {}
         self.compared: dict[str, Comparison] = {}
-        self._tally = Tally(self._codes, shelves)
-        self.shortlist = self._open(self._tally.ranked(), max(top, _CONTENDERS))
+        tally = Tally(self._codes, shelves)
+        self.query = Query(face, self._codes.points, self._codes.points[tally.crowded])
+        self.shortlist = self._open(tally.ranked(), max(top, _CONTENDERS))
         self._compare(self.shortlist[:_CONTENDERS], until_look_alike=True)
         self._search_look_alikes()
         fitting = self._fitting()
         if len(fitting) > 2 or any(comparison.partly_covered for comparison in fitting):
             self._search_twins()
         self._doubt_where_rivals_differ()
-        self.fitting = proven(self._fitting(), self.query, self._rivals(), self._is_common)
+        self.fitting = proven(self._fitting(), self.query, self._rivals())
 
     @property
     def similarity(self) -> float:
@@ -97,12 +97,7 @@ class Inquiry:
         """Where many letters share the query's print, the votes are a lottery, and a poorer likeness is a lead too."""
         if comparison.similarity < _FAINT_LIKENESS or not len(comparison.differences()):
             return False
-        return comparison.similarity >= _CLEAR_LIKENESS or self._is_common(comparison)
-
-    def _is_common(self, comparison: Comparison) -> bool:
-        """Whether many letters share the query's print where this letter has its likeliest address."""
-        crowded = self._tally.crowded[within(self._codes.points, comparison.checks[0].place)]
-        return bool(crowded.sum() >= _COMMON * len(crowded))
+        return comparison.similarity >= _CLEAR_LIKENESS or self.query.is_common(comparison.checks[0].place)
 
     def _search_look_alikes(self) -> None:
         """A street's letters share nearly every code, so the codes where they differ must outvote the rest."""

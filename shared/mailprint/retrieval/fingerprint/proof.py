@@ -4,7 +4,7 @@ A letter that was stored with its address hidden fits every envelope of its mail
 envelope alone, the letter must show something that the envelope's other letters contradict.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
@@ -47,13 +47,8 @@ class _Account:
         return self.strange >= LIKE_AN_ADDRESS * self.familiar
 
 
-def proven(
-    fitting: list[Comparison], query: Query, rivals: Iterator[Comparison], is_common: Callable[[Comparison], bool]
-) -> list[Comparison]:
-    """Those of `fitting` that the query may show; one alone is left only if it is identified.
-
-    `rivals` are suspects that do not fit. `is_common` says whether many letters have a letter's likeliest address.
-    """
+def proven(fitting: list[Comparison], query: Query, rivals: Iterator[Comparison]) -> list[Comparison]:
+    """Those of `fitting` that the query may show; one alone is left only if it is identified. `rivals` do not fit."""
     accounts = [_Account.of(comparison, query) for comparison in fitting]
     least_strange = min((account.strange for account in accounts), default=0)
     most_familiar = max((account.familiar for account in accounts), default=0)
@@ -68,7 +63,7 @@ def proven(
     if len(accounts) == 1:
         account, comparison = accounts[0], accounts[0].comparison
         weak = account.familiar < _CLEAR_ADDRESS or account.leaves_an_address
-        doubtful = weak or comparison.partly_covered or is_common(comparison)
+        doubtful = weak or comparison.partly_covered or query.is_common(comparison.checks[0].place)
         if doubtful and any(_shares_all(rival, comparison, account.found) for rival in islice(rivals, _RIVALS)):
             return []
     return [account.comparison for account in accounts]

@@ -1,22 +1,28 @@
 """What all comparisons of one lookup share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from mailprint.record.arrays import MM, Box, Pixels
+from mailprint.record.arrays import COARSE, MM, Box, Pixels
 from mailprint.vision.address import Appraisal, appraise
 from mailprint.vision.face import Face
 from mailprint.vision.segment import Block
 
+_COMMON = 0.4  # share of the codes
 _SEVERAL_LINES = 8 * MM
 
 
 @dataclass(frozen=True)
 class Query:
     face: Face
+    points: Pixels = field(default_factory=lambda: np.empty((0, 2)))
+    """The coarse x and y of its codes."""
+    common: Pixels = field(default_factory=lambda: np.empty((0, 2)))
+    """Those of them that many stored letters have."""
 
     @cached_property
     def soft(self) -> Pixels:
@@ -33,6 +39,16 @@ class Query:
     def likeness_at(self, box: Box) -> int:
         """How much the query's print in and around `box` looks like an address."""
         return max((found.address_likeness for block, found in self.tall_blocks if _overlap(block.box, box)), default=0)
+
+    def is_common(self, box: Box) -> bool:
+        """Whether many stored letters share the query's print in `box`."""
+        return bool(within(self.common, box).sum() >= _COMMON * within(self.points, box).sum())
+
+
+def within(coarse_points: Pixels, box: Box) -> NDArray[np.bool_]:
+    x, y, width, height = (side / COARSE for side in box)
+    across, down = coarse_points[:, 0], coarse_points[:, 1]
+    return np.asarray((across >= x) & (across < x + width) & (down >= y) & (down < y + height))
 
 
 def softened(coarse: Pixels) -> Pixels:

@@ -22,6 +22,7 @@ ELSEWHERE = 5.0
 _BESIDE_A_LABEL = 3.0  # added to the limit
 _FOUND = 0.3  # share of a region's ink that must be found before its spots mean anything
 _ADDRESS_TILES = 80
+_CHANCE_LIKENESS = 0.4  # any two addresses in one font are this similar
 _FIRST_SPOTS = 4
 _MOST_SPOTS = 120
 _BATCHES = (0, _FIRST_SPOTS, 20, 50, _MOST_SPOTS)
@@ -41,6 +42,8 @@ class RegionCheck:
     def __init__(self, region: Region, box: Box, overlay: Overlay, role: Role) -> None:
         self.region, self.box, self.overlay, self.role = region, box, overlay, role
         self.found = overlay.alignment.found_share
+        if role == "address" and overlay.alignment.quality < _CHANCE_LIKENESS and overlay.shows_other_ink:
+            self.found = 0.0
         self.points: Pixels = np.empty((0, 2), np.int64)
         self.odds: Floats = np.empty((0, 3), np.float32)
         self.excesses: Floats = np.empty(0, np.float32)
