@@ -21,7 +21,7 @@ def _span(first: int, last: int) -> str:
     return "".join(map(chr, range(first, last + 1)))
 
 
-# The outside check's fonts (Liberation, DejaVu, OCR-B and its four hands) are left out, so that it tests unseen print.
+# No font that docs/accuracy.md is measured with is here, so its figures are for print that the judge has not seen.
 _PRINT = (
     *("NimbusSans*.otf", "NimbusRoman*.otf", "NimbusMono*.otf", "C059*.otf", "URW*.otf", "P052*.otf", "Free*.ttf"),
     *("Carlito*.ttf", "Caladea*.ttf", "OpenSans*.ttf", "OCRA.ttf", "Inconsolata.otf", "EBGaramond12-[RI]*.otf"),

@@ -104,6 +104,49 @@ def test_the_same_address_on_another_senders_envelope_is_another_letter():
     assert Store({"ours": seen(house(ours, 5), seed="first")}).match(seen(house(theirs, 5))) is None
 
 
+def drawn_on(letter, draw):
+    sheet = letter.envelope.sheet.copy()
+    draw(sheet, letter.place)
+    return replace(letter, envelope=replace(letter.envelope, sheet=sheet))
+
+
+def test_a_crease_from_the_sender_to_the_address_does_not_make_them_one():
+    def crease(sheet, place):
+        cv2.line(sheet, (100, 80), (place.left + 60, place.top + 50), int(0.7 * sheet.max()), 5, cv2.LINE_AA)
+
+    store = Store({"creased": seen(drawn_on(house(COVER, 7), crease), seed="first")})
+    assert store.match(seen(house(COVER, 7))) == "creased"
+    assert store.match(seen(COVER.addressed(["Ines Okafor", "2 Quay Road", "88120 Tollmouth"]))) is None
+
+
+def test_a_barcode_and_a_town_do_not_make_up_for_another_name_and_street():
+    def letter(name, street, seed):
+        def barcode(sheet, place):
+            for bar, (up, down) in enumerate(np.random.default_rng(seed).integers(0, 2, (60, 2)).tolist()):
+                left = place.left + 9 * bar
+                sheet[place.top - 26 - 10 * up : place.top - 16 + 10 * down, left : left + 4] = 40
+
+        return drawn_on(COVER.addressed([name, street, "12345 Harwick"]), barcode)
+
+    store = Store({"ada": seen(letter("Ada Lindqvist", "38 Mill Lane", 1), seed="first")})
+    assert store.match(seen(letter("Ada Lindqvist", "38 Mill Lane", 1), "bilevel")) == "ada"
+    assert store.match(seen(letter("Ines Okafor", "7 Quay Road", 2), "bilevel")) is None
+
+
+def test_a_house_is_found_when_its_neighbours_have_longer_numbers():
+    store = Store({str(number): seen(house(COVER, number), seed=number) for number in (7, *range(100, 125))})
+    assert store.match(seen(house(COVER, 7))) == "7"
+
+
+def test_small_dense_print_is_stored_without_gaps():
+    cover = replace(COVER, face=replace(COVER.face, size=2.3, weight=700, width=0.85))
+    letter = cover.addressed(["Haushaltswarenversandhandelsgesellschaft"] * 3)
+    ink = extract_ink(read_face(seen(letter)))
+    x, y, width, height = letter.place
+    columns = ink.darkness()[y : y + height, x + 12 : x + width - 12].any(axis=0)
+    assert np.convolve(columns, np.ones(12), "valid").min() > 0
+
+
 @pytest.mark.parametrize("copies", [2, 30])
 def test_every_twin_is_listed_whatever_top_says(copies):
     store = Store(dict.fromkeys(map(str, range(copies)), seen(house(COVER, 7), seed="first")))

@@ -18,7 +18,7 @@ from mailprint.vision.segment import CELL
 
 _CLEAR_ADDRESS = 128  # likeness
 _OUTSHINING = 2.5  # a block this much likelier than any that was found is the address, and the stored letter lacks it
-_EXPLAINED = 0.4  # of a block's ink; a note may have joined it
+_UNEXPLAINED, _EXPLAINED = 0.2, 0.4  # of a block's ink; a note may have joined it
 _RIVALS = 4
 
 
@@ -36,11 +36,14 @@ class _Account:
     def of(cls, comparison: Comparison, query: Query) -> "_Account":
         found = comparison.found_cells()
         inked_and_found = query.face.inked & found
-        likeness = {True: comparison.address_likeness * comparison.checks[0].found ** 2, False: 0.0}
+        familiar, strange = comparison.address_likeness * comparison.checks[0].found ** 2, 0
         for block, appraisal in query.tall_blocks:
-            explained = cv2.countNonZero(block.cut(inked_and_found)) >= _EXPLAINED * appraisal.cells
-            likeness[explained] = max(likeness[explained], appraisal.address_likeness)
-        return cls(comparison, found, likeness[True], likeness[False])
+            share = cv2.countNonZero(block.cut(inked_and_found)) / appraisal.cells
+            if share >= _EXPLAINED:
+                familiar = max(familiar, appraisal.address_likeness)
+            elif share < _UNEXPLAINED or comparison.partly_covered:
+                strange = max(strange, appraisal.address_likeness)
+        return cls(comparison, found, familiar, strange)
 
     @property
     def leaves_an_address(self) -> bool:
@@ -51,14 +54,11 @@ def proven(fitting: list[Comparison], query: Query, rivals: Iterator[Comparison]
     """Those of `fitting` that the query may show; one alone is left only if it is identified. `rivals` do not fit."""
     accounts = [_Account.of(comparison, query) for comparison in fitting]
     least_strange = min((account.strange for account in accounts), default=0)
-    most_familiar = max((account.familiar for account in accounts), default=0)
     accounts = [
         account
         for account in accounts
         if account.strange < max(_OUTSHINING * account.familiar, _CLEAR_ADDRESS)
-        and not (
-            account.leaves_an_address and account.strange > least_strange and account.familiar < 0.9 * most_familiar
-        )
+        and not (account.leaves_an_address and account.strange > least_strange)
     ]
     if len(accounts) == 1:
         account, comparison = accounts[0], accounts[0].comparison
