@@ -20,6 +20,7 @@ _CLEAR_ADDRESS = 128  # likeness
 _OUTSHINING = 2.5  # a block this much likelier than any that was found is the address, and the stored letter lacks it
 _UNEXPLAINED, _EXPLAINED = 0.2, 0.4  # of a block's ink; a note may have joined it
 _RIVALS = 4
+_MOSTLY = 0.5  # share of a region found
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,18 @@ def proven(fitting: list[Comparison], query: Query, rivals: Iterator[Comparison]
         account, comparison = accounts[0], accounts[0].comparison
         weak = account.familiar < _CLEAR_ADDRESS or account.leaves_an_address
         doubtful = weak or comparison.partly_covered or query.is_common(comparison.checks[0].place)
-        if doubtful and any(_shares_all(rival, comparison, account.found) for rival in islice(rivals, _RIVALS)):
+        if doubtful and _is_only_an_envelope(account, rivals):
             return []
     return [account.comparison for account in accounts]
+
+
+def _is_only_an_envelope(account: _Account, rivals: Iterator[Comparison]) -> bool:
+    for rival in islice(rivals, _RIVALS):
+        if any(check.found >= _MOSTLY and _contradicts(check, account.found) for check in rival.checks):
+            return False  # a look-alike differs in print that this letter has
+        if _shares_all(rival, account.comparison, account.found):
+            return True
+    return False
 
 
 def _shares_all(rival: Comparison, comparison: Comparison, found: Pixels) -> bool:

@@ -12,7 +12,7 @@ from mailprint.vision.address import Appraisal, appraise
 from mailprint.vision.face import Face
 from mailprint.vision.segment import Block
 
-_COMMON = 0.4  # share of the codes
+_COMMON = 0.43  # share of the codes
 _SEVERAL_LINES = 8 * MM
 
 

@@ -150,26 +150,12 @@ def _search(
     letters: Integers,
     places: Integers,
 ) -> None:
-    bits = int(np.log2(len(starts) - 1) + 0.5)
-    doubted = min(doubted, bits)
-    keys, measured = np.empty(1 << doubted, np.uint64), np.empty(_WINDOW, np.uint64)
-    leading = np.empty(bits, np.float32)
+    windows = _windows(even, odd, starts, words, certainty, doubted)
+    measured = np.empty(_WINDOW, np.uint64)
     for code in range(len(words)):
         query_even, query_odd, sure_even, sure_odd = words[code, 0], words[code, 1], sure[code, 0], sure[code, 1]
-        all_odd = np.uint64(BITS) + _ones(sure_odd)
-        keys[0], leading[:] = query_even, certainty[code, :bits]
-        for step in range(doubted):
-            weakest = leading.argmin()
-            leading[weakest] = 1e30
-            for key in range(1 << step):
-                keys[key + (1 << step)] = keys[key] ^ (np.uint64(1) << np.uint64(63 - weakest))
-        for probe in keys:
-            bucket = np.int64(probe >> np.uint64(64 - bits))
-            first, last = np.int64(starts[bucket]), np.int64(starts[bucket + 1])
-            if last - first > _WINDOW:
-                middle = first + np.searchsorted(even[first:last], probe)
-                first = min(max(middle - _WINDOW // 2, first), last - _WINDOW)
-                last = first + _WINDOW
+        all_odd, nearest, found = np.uint64(BITS) + _ones(sure_odd), distances[code], letters[code]
+        for first, last, _ in windows[code]:
             evens, odds = even[first:last], odd[first:last]
             for index in range(len(evens)):  # no branch, so it is vectorised
                 a, b = (evens[index] ^ query_even) & ~_POSITION, (odds[index] ^ query_odd) & ~_POSITION
@@ -178,18 +164,50 @@ def _search(
                 distance = _ones(a) + _ones(a & sure_even) + min(upright, turned)
                 measured[index] = distance << np.uint64(1) | np.uint64(turned < upright)
             for index in range(len(evens)):
-                distance, slot = np.int64(measured[index]) >> 1, distances.shape[1] - 1
-                if distance >= distances[code, slot]:
-                    continue
-                while slot and distances[code, slot - 1] > distance:
-                    distances[code, slot], letters[code, slot] = distances[code, slot - 1], letters[code, slot - 1]
-                    places[code, slot] = places[code, slot - 1]
-                    slot -= 1
-                distances[code, slot] = distance
-                letters[code, slot] = number << 33 | np.int64(rows[first + index]) << 1 | np.int64(measured[index]) & 1
-                places[code, slot] = np.int64(evens[index] & _POSITION) << POSITION_BITS | np.int64(
-                    odds[index] & _POSITION
-                )
+                distance, slot = np.int64(measured[index]) >> 1, len(nearest) - 1
+                if distance < nearest[slot]:
+                    while slot and nearest[slot - 1] > distance:
+                        nearest[slot], found[slot] = nearest[slot - 1], found[slot - 1]
+                        places[code, slot] = places[code, slot - 1]
+                        slot -= 1
+                    # Most are pushed out again, so for now only note where it is, as a negative number.
+                    nearest[slot], found[slot] = distance, ~((first + index) << 1 | np.int64(measured[index]) & 1)
+    for code, slot in np.ndindex(letters.shape):
+        if letters[code, slot] < 0:
+            at, flipped = divmod(~letters[code, slot], 2)
+            letters[code, slot] = number << 33 | np.int64(rows[at]) << 1 | flipped
+            places[code, slot] = np.int64(even[at] & _POSITION) << POSITION_BITS | np.int64(odd[at] & _POSITION)
+
+
+@kernel
+def _windows(even: Words, odd: Words, starts: Rows, words: Words, certainty: Floats, doubted: int) -> Integers:
+    """For each code and each of its looks: the first and last position to read, and a scratch value."""
+    bits = int(np.log2(len(starts) - 1) + 0.5)
+    doubted = min(doubted, bits)
+    keys, leading = np.empty((len(words), 1 << doubted), np.uint64), np.empty(bits, np.float32)
+    for code in range(len(words)):
+        keys[code, 0] = words[code, 0]
+        for bit in range(bits):
+            leading[bit] = certainty[code, bit]
+        for step in range(doubted):
+            weakest = leading.argmin()
+            leading[weakest] = 1e30
+            for key in range(1 << step):
+                keys[code, key + (1 << step)] = keys[code, key] ^ (np.uint64(1) << np.uint64(63 - weakest))
+    probes, windows = keys.ravel(), np.zeros((keys.size, 3), np.int64)
+    for look, probe in enumerate(probes):
+        bucket = np.int64(probe >> np.uint64(64 - bits))
+        windows[look, 0], windows[look, 1] = starts[bucket], starts[bucket + 1]
+    for look, probe in enumerate(probes):
+        first, last = windows[look, 0], windows[look, 1]
+        if last - first > _WINDOW:
+            middle = first + np.searchsorted(even[first:last], probe)
+            windows[look, 0] = min(max(middle - _WINDOW // 2, first), last - _WINDOW)
+            windows[look, 1] = windows[look, 0] + _WINDOW
+    for look in range(len(windows)):  # touched in a tight loop, the cache misses overlap; in the search they would not
+        for index in range(windows[look, 0], windows[look, 1], 8):
+            windows[look, 2] ^= np.int64(even[index] ^ odd[index])
+    return windows.reshape(len(words), 1 << doubted, 3)
 
 
 @kernel

@@ -12,6 +12,7 @@ from mailprint.retrieval.fingerprint.codes import POSITION_BITS, QueryCodes
 from mailprint.retrieval.fingerprint.table import FARTHEST, CodeTable, Integers, Neighbours, Probes
 
 _ALLIES = 5
+_SAME_PRINT = 30  # distance; in a large store, other syllables of the same font come nearer than `FARTHEST`
 
 
 class Shelf(Protocol):
@@ -55,8 +56,8 @@ class Tally:
     ) -> None:
         self._shelves = shelves
         found = self._search(codes, effort)
-        self.crowded = found.distances[:, -1] < FARTHEST
-        """For each code, whether it has more neighbours than were counted."""
+        self.crowded = found.distances[:, -1] < _SAME_PRINT
+        """For each code, whether all its neighbours are the same print."""
         weights = np.ones(len(codes.words), np.float32) if weights is None else weights
         letters, pairs = _ballots(found.distances, found.letters, found.places, codes.points, weights)
         order = np.argsort(letters)
