@@ -72,6 +72,18 @@ def test_a_hidden_address_matches_nobody(street):
     assert street.match(seen(house(COVER, 16), "hidden")) is None
 
 
+def test_an_envelope_full_of_print_does_not_stand_in_for_a_hidden_address():
+    def advertise(sheet, place):
+        for column in range(3):
+            for line in range(4):
+                corner = 60 + 330 * column, place.top - 260 + 32 * line
+                cv2.putText(sheet, f"Offer {column} of {line} days", corner, cv2.FONT_HERSHEY_SIMPLEX, 0.8, 30, 2)
+
+    store = Store({"only": seen(drawn_on(house(COVER, 16), advertise), seed="first")})
+    assert store.match(seen(drawn_on(house(COVER, 16), advertise))) == "only"
+    assert store.match(seen(drawn_on(house(COVER, 61), advertise), "hidden")) is None
+
+
 def test_a_closed_letter_matches_nobody(street):
     assert street.match(seen(house(COVER, 16)), closed={"16"}) is None
 

@@ -8,17 +8,18 @@ from mailprint.record.ink import Ink, Region
 from mailprint.retrieval.fingerprint.decision import Evidence, PairedRegion, Spot
 from mailprint.retrieval.fingerprint.judge import CHANGED
 from mailprint.retrieval.fingerprint.overlay import MARGIN, PATCH, Overlay
-from mailprint.retrieval.fingerprint.query import Query, within
+from mailprint.retrieval.fingerprint.query import Query, share_within, within
 from mailprint.retrieval.fingerprint.region_check import RegionCheck, Role, box_around
 from mailprint.retrieval.fingerprint.votes import Suspect
 from mailprint.vision.segment import CELL
 
 _ADDRESS_SEEN = 0.45  # of the likely address; a letter that shows less cannot be told from the rest of its mailing
-LIKE_AN_ADDRESS = 0.45  # of the likeness of the likeliest region
+_LIKE_AN_ADDRESS = 0.55  # of the likeness of the likeliest region
 _LEAST_PRINT_SHARE = 30  # below this a region is a picture, which cameras render too differently to contradict
 _LEAST_LIKENESS = 8  # below this a region is a scrap of a border or a picture
 _AMPLE_TILES = 140  # more than a printed address has
 _COMMON_CODES = 2
+_LEAST_SEEN = 0.35  # of the likeliest address alone: a picture can pass for the rest
 _WHOLE = 0.8  # share of a region found
 _NEARLY_THE_SAME = 0.45  # share of a region found
 
@@ -56,7 +57,7 @@ class Comparison:
 
     def _is_known_print(self, region: Region) -> bool:
         """Whether a region is a mailing's envelope and need not be read, as the address and the envelope both fit."""
-        if self._is_address(region) or not any(not check.is_address and check.state == "fits" for check in self.checks):
+        if self._is_address(region) or not any(not check.is_address and check.vouches for check in self.checks):
             return False
         address, (x, y, width, height) = self.checks[0], self._lying(region)
         place = x + address.place[0] - address.box[0], y + address.place[1] - address.box[1], width, height
@@ -66,7 +67,7 @@ class Comparison:
         return not self._query.is_common(address.place)
 
     def _is_address(self, region: Region) -> bool:
-        return region.address_likeness >= LIKE_AN_ADDRESS * self.address_likeness
+        return region.address_likeness >= _LIKE_AN_ADDRESS * self.address_likeness
 
     def _lying(self, region: Region) -> Box:
         return _turned(region.box, self.ink.size) if self.suspect.flipped else region.box
@@ -93,7 +94,8 @@ class Comparison:
     @property
     def _ruled_out(self) -> bool:
         unseen = sum(_claim(check.region) * (1 - _seen(check)) for check in self.checks)
-        too_little = unseen > self._bearable and _seen(self.checks[0]) < _WHOLE
+        likeliest = _seen(self.checks[0]) if self.checks else 1
+        too_little = likeliest < _LEAST_SEEN or (unseen > self._bearable and likeliest < _WHOLE)
         return too_little or any(check.state == "changed" for check in self.checks)
 
     @property
@@ -102,7 +104,10 @@ class Comparison:
             return False
         # The same address on another sender's envelope. One label or postmark hides a single region at most.
         others = [check for check in self.checks if not check.is_address]
-        return any(check.state == "fits" for check in others) or sum(check.replaced for check in others) < 2
+        if any(check.vouches for check in others):
+            return True
+        pictures = self._query.face.pictures
+        return sum(check.overlay.shows_other_ink and share_within(check.place, pictures) < 0.5 for check in others) < 2
 
     @property
     def excess(self) -> float:

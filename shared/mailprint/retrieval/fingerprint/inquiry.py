@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain, islice
+from operator import attrgetter
 
 import numpy as np
 
@@ -27,7 +28,6 @@ _FAINT_LIKENESS, _CLEAR_LIKENESS = 0.4, 0.75  # similarity
 _SPOT_CONTENDERS = 8
 _BEYOND_DOUBT = -1.5  # a fit this far inside its limit ends the search
 _FAINT_TWIN = 0.12
-_CLOSER_SEARCHES = 3
 _SAME_BUT_A_GLYPH, _GLYPH_SPOTS = 0.9, 6  # similarity, and changed spots
 _MOST_FETCHED = 400  # from one search, however many turn out to be closed
 _CODE_REACH = np.array([5.5, 1.6]) * MM / COARSE  # a code this near a spot has it in its patch
@@ -49,7 +49,7 @@ class Inquiry:
         if len(fitting) > 2 or any(comparison.partly_covered for comparison in fitting):
             self._search_twins()
         self._doubt_where_rivals_differ()
-        self.fitting = proven(self._fitting(), self.query, self._rivals())
+        self.fitting = proven(list(self.compared.values()), self.query, self._rivals())
 
     @property
     def similarity(self) -> float:
@@ -101,9 +101,9 @@ class Inquiry:
 
     def _search_look_alikes(self) -> None:
         """A street's letters share nearly every code, so the codes where they differ must outvote the rest."""
-        for attempt in range(_CLOSER_SEARCHES):
+        for step in ("line ends", "shortlist", "differences", None):
             nearest = max(
-                filter(self._is_look_alike, self.compared.values()), key=lambda other: other.similarity, default=None
+                filter(self._is_look_alike, self.compared.values()), key=attrgetter("similarity"), default=None
             )
             if nearest is None:
                 return
@@ -111,9 +111,12 @@ class Inquiry:
             if len(places) <= _GLYPH_SPOTS and nearest.similarity >= _SAME_BUT_A_GLYPH:
                 self._search_glyph(places)
                 break
-            if self._fitting() or attempt == _CLOSER_SEARCHES - 1:
-                break
-            if attempt == 0:  # a longer house number moves its whole line, and then the differences mislead
+            if self._fitting() or step is None:
+                return
+            if step == "shortlist":
+                self._compare(self.shortlist[:_CONTENDERS])
+                continue
+            if step == "line ends":  # a longer house number moves its whole line, and then the differences mislead
                 places = self._line_ends(nearest.checks[0].place)
             self._compare(self._untried(self._tally_around(places).ranked(), _CLOSER_CONTENDERS))
         if not self._fitting():

@@ -10,15 +10,16 @@ from itertools import islice
 
 import cv2
 
-from mailprint.record.arrays import COARSE, Box, Pixels
-from mailprint.retrieval.fingerprint.comparison import LIKE_AN_ADDRESS, Comparison
-from mailprint.retrieval.fingerprint.query import Query
+from mailprint.record.arrays import COARSE, Pixels
+from mailprint.retrieval.fingerprint.comparison import Comparison
+from mailprint.retrieval.fingerprint.query import Query, share_within
 from mailprint.retrieval.fingerprint.region_check import RegionCheck
 from mailprint.vision.segment import CELL
 
 _CLEAR_ADDRESS = 128  # likeness
-_OUTSHINING = 2.5  # a block this much likelier than any that was found is the address, and the stored letter lacks it
+_OUTSHINING = 1.6  # a block this much likelier than any that was found is the address, and the stored letter lacks it
 _UNEXPLAINED, _EXPLAINED = 0.2, 0.4  # of a block's ink; a note may have joined it
+_COULD_BE_THE_ADDRESS = 0.45  # of the likeness of what was found
 _RIVALS = 4
 _MOSTLY = 0.5  # share of a region found
 
@@ -48,12 +49,12 @@ class _Account:
 
     @property
     def leaves_an_address(self) -> bool:
-        return self.strange >= LIKE_AN_ADDRESS * self.familiar
+        return self.strange >= _COULD_BE_THE_ADDRESS * self.familiar
 
 
-def proven(fitting: list[Comparison], query: Query, rivals: Iterator[Comparison]) -> list[Comparison]:
-    """Those of `fitting` that the query may show; one alone is left only if it is identified. `rivals` do not fit."""
-    accounts = [_Account.of(comparison, query) for comparison in fitting]
+def proven(compared: list[Comparison], query: Query, rivals: Iterator[Comparison]) -> list[Comparison]:
+    """The fitting letters that the query may show; one alone is left only if it is identified. `rivals` do not fit."""
+    accounts = [_Account.of(comparison, query) for comparison in compared if comparison.fits]
     least_strange = min((account.strange for account in accounts), default=0)
     accounts = [
         account
@@ -64,7 +65,10 @@ def proven(fitting: list[Comparison], query: Query, rivals: Iterator[Comparison]
     if len(accounts) == 1:
         account, comparison = accounts[0], accounts[0].comparison
         weak = account.familiar < _CLEAR_ADDRESS or account.leaves_an_address
-        doubtful = weak or comparison.partly_covered or query.is_common(comparison.checks[0].place)
+        hidden = comparison.partly_covered or any(
+            other.checks[0].state == "unseen" for other in compared if other.checks
+        )
+        doubtful = weak or hidden or query.is_common(comparison.checks[0].place)
         if doubtful and _is_only_an_envelope(account, rivals):
             return []
     return [account.comparison for account in accounts]
@@ -92,11 +96,6 @@ def _shares_all(rival: Comparison, comparison: Comparison, found: Pixels) -> boo
 
 def _contradicts(check: RegionCheck, found: Pixels) -> bool:
     if check.replaced:
-        return _share_within(check.place, found) > 0.5
+        return share_within(check.place, found) > 0.5
     places = check.overlay.to_query(check.points[check.excesses > 0]) * COARSE
-    return any(_share_within((int(x), int(y), CELL, CELL), found) for x, y in places)
-
-
-def _share_within(box: Box, cells: Pixels) -> float:
-    x, y, width, height = (side // CELL for side in box)
-    return float(cells[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)].sum() / (width * height))
+    return any(share_within((int(x), int(y), CELL, CELL), found) for x, y in places)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mailprint.record.arrays import COARSE, MM, Box, Pixels
 from mailprint.vision.address import Appraisal, appraise
 from mailprint.vision.face import Face
-from mailprint.vision.segment import Block
+from mailprint.vision.segment import CELL, Block
 
 _COMMON = 0.43  # share of the codes
 _SEVERAL_LINES = 8 * MM
@@ -49,6 +49,11 @@ def within(coarse_points: Pixels, box: Box) -> NDArray[np.bool_]:
     x, y, width, height = (side / COARSE for side in box)
     across, down = coarse_points[:, 0], coarse_points[:, 1]
     return np.asarray((across >= x) & (across < x + width) & (down >= y) & (down < y + height))
+
+
+def share_within(box: Box, cells: Pixels) -> float:
+    x, y, width, height = (side // CELL for side in box)
+    return float(cells[max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)].sum() / (width * height))
 
 
 def softened(coarse: Pixels) -> Pixels:

@@ -130,13 +130,22 @@ class RegionCheck:
         return self.found < _FOUND and self.overlay.shows_other_ink
 
     @property
+    def vouches(self) -> bool:
+        """It fits, and not by chance, as any two blocks of small print partly do."""
+        sure = self.overlay.alignment.sure.sum() >= 0.8 * self.overlay.alignment.ink.sum()
+        return self.state == "fits" and bool(sure or (self.odds[:, SAME] > 0).all())
+
+    @property
+    def reprinted(self) -> bool:
+        """It was replaced by a block of print much like it, and not by a postmark or a picture."""
+        return self.replaced and self.overlay.query.likeness_at(self.place) >= 0.5 * self.region.address_likeness
+
+    @property
     def state(self) -> RegionState:
         if self.found >= _FOUND:
             return "changed" if self.excess > 0 else "fits"
-        if not (self.is_address and self.replaced):
-            return "unseen"
-        another_address = self.overlay.query.likeness_at(self.place) >= 0.5 * self.region.address_likeness
-        return "changed" if self.role == "address" or another_address else "unseen"
+        other_address = self.replaced if self.role == "address" else self.is_address and self.reprinted
+        return "changed" if other_address else "unseen"
 
 
 def _near(points: Pixels, others: Pixels, reach: float | Floats) -> NDArray[np.bool_]:
