@@ -14,6 +14,7 @@ DARKEST = 3
 _RUN = 8  # blank paper costs one decision for this many pixels
 _CONTEXTS = 4**4 * 4
 _RUN_CONTEXT = _CONTEXTS * DARKEST
+_INSIDE = np.s_[2:, :-_RUN]
 _ONE = 1 << 16
 _SETTLED = 60  # a context learns from its first pixels quickly, then averages over this many
 _RATES = (_ONE // (np.arange(_SETTLED + 1) + 1.5)).astype(np.int64)
@@ -24,20 +25,20 @@ State = tuple[int, int, int, int]
 
 def compress(tones: Pixels) -> bytes:
     """The width must be a multiple of 8."""
-    stream = np.zeros(tones.size * 2 + 16, np.uint8)
-    return stream[: _code(_framed(tones), stream, False)].tobytes()
+    framed, stream = _frame(*tones.shape), np.empty(tones.size * 2 + 16, np.uint8)
+    framed[_INSIDE] = tones
+    return stream[: _code(framed, stream, False)].tobytes()
 
 
 def expand(data: bytes, height: int, width: int) -> Pixels:
-    framed = _framed(np.zeros((height, width), np.uint8))
+    framed = _frame(height, width)
     _code(framed, np.frombuffer(data, np.uint8).copy(), True)
-    return np.ascontiguousarray(framed[2:, 2:-2])
+    return np.ascontiguousarray(framed[_INSIDE])
 
 
-def _framed(tones: Pixels) -> Pixels:
-    framed = np.zeros((tones.shape[0] + 2, tones.shape[1] + 4), np.uint8)
-    framed[2:, 2:-2] = tones
-    return framed
+def _frame(height: int, width: int) -> Pixels:
+    """With blank neighbours for the outer pixels, and each run in one 64-bit word."""
+    return np.zeros((height + 2, width + _RUN), np.uint8)
 
 
 @inlined
@@ -79,13 +80,12 @@ def _code(tones: Pixels, stream: Pixels, reading: bool) -> int:
         value = value << 8 | _byte(stream, position)
     state = 0, 0xFFFFFFFF, value, 4 * reading
     pixels, width = tones.reshape(-1), tones.shape[1]
+    runs = pixels.view(np.int64)
     for y in range(2, tones.shape[0]):
-        for start in range(y * width + 2, (y + 1) * width - 2, _RUN):
-            above = own = 0
-            for at in range(start, start + _RUN):
-                above, own = above + pixels[np.uint32(at - width)], own + pixels[np.uint32(at)]
+        for start in range(y * width, (y + 1) * width - _RUN, _RUN):
+            above, own = runs[np.uint32(start - width) // _RUN], runs[np.uint32(start) // _RUN]
             left: Any = np.int64(pixels[np.uint32(start - 1)])
-            if above + left == 0:
+            if above | left == 0:
                 slot = _RUN_CONTEXT + (pixels[np.uint32(start - 2 * width + _RUN // 2)] > 0)
                 inked, state = _decide(own > 0, slot, model, stream, state, reading)
                 if not inked:

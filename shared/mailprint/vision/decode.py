@@ -101,7 +101,7 @@ def _grey(image: ImageFile, data: bytes, orientation: int) -> Pixels:
     if image.format in ("JPEG", "MPO"):
         # Unlike Pillow and OpenCV, simplejpeg refuses a scan that ends early or is corrupt.
         if image.mode != "CMYK":
-            return _turned(simplejpeg.decode_jpeg(data, "GRAY")[..., 0], orientation)
+            return _turned(simplejpeg.decode_jpeg(data, "GRAY", fastdct=True)[..., 0], orientation)
         simplejpeg.decode_jpeg(data, "CMYK")
     elif image.format == "PNG":
         _open(data).verify()  # loading alone skips the checksums of the pixel data

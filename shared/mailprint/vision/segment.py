@@ -81,9 +81,7 @@ def find_blocks(inked: Pixels, shaped: Pixels, pictures: Pixels) -> tuple[Block,
     Only shaped ink joins up, and print never joins a picture: a crease or a piece of a frame would otherwise tie the
     address to print that the whole mailing shares.
     """
-    shaped = np.where(
-        cv2.boxFilter(shaped, -1, (5, 5), normalize=False) >= 3, shaped, 0
-    )  # lone specks would bridge gaps
+    shaped = shaped & (cv2.boxFilter(shaped, -1, (5, 5), normalize=False) >= 3)  # lone specks would bridge gaps
     strokes = cv2.subtract(inked, shaped)
     found = [*_groups(shaped & (1 - pictures), strokes), *_groups(shaped & pictures, strokes)]
     return tuple(block for _, block in sorted(found, key=lambda entry: -entry[0])[:MAX_BLOCKS])
@@ -101,15 +99,34 @@ def _groups(cells: Pixels, strokes: Pixels) -> Iterator[tuple[int, Block]]:
     if cv2.countNonZero(cells) < _LEAST_CELLS:
         return
     count, labels = cv2.connectedComponents(_morphed(cells, cv2.MORPH_CLOSE, _GAP), connectivity=8)
-    sizes = np.bincount(labels[cells > 0], minlength=count)
+    sizes, extents = _census(labels, cells, count)
+    reach = len(_FRINGE) // 2 + len(_MARGIN) // 2
     for label in np.argsort(-sizes, kind="stable")[:MAX_BLOCKS]:
         if sizes[label] < _LEAST_CELLS:
             return
-        core = (labels == label).view(np.uint8)
-        whole = cv2.dilate(core | cv2.dilate(core, _FRINGE) & strokes, _MARGIN)
+        left, top, right, bottom = extents[label].tolist()
+        left, top = max(left - reach, 0), max(top - reach, 0)
+        around = np.s_[top : bottom + reach, left : right + reach]
+        core = (labels[around] == int(label)).view(np.uint8)
+        whole = cv2.dilate(core | cv2.dilate(core, _FRINGE) & strokes[around], _MARGIN)
         x, y, width, height = cv2.boundingRect(whole)
-        box = x * CELL, y * CELL, width * CELL, height * CELL
+        box = (left + x) * CELL, (top + y) * CELL, width * CELL, height * CELL
         yield int(sizes[label]), Block(box, whole[y : y + height, x : x + width].copy())
+
+
+@kernel
+def _census(labels: Pixels, cells: Pixels, count: int) -> tuple[Pixels, Pixels]:
+    """How many of `cells` each label has, and its left, top, right and bottom."""
+    sizes, extents = np.zeros(count, np.int64), np.zeros((count, 4), np.int64)
+    extents[:, :2] = max(labels.shape)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            label = labels[y, x]
+            if label > 0:
+                sizes[label] += cells[y, x]
+                extents[label, 0], extents[label, 1] = min(extents[label, 0], x), min(extents[label, 1], y)
+                extents[label, 2], extents[label, 3] = max(extents[label, 2], x + 1), y + 1
+    return sizes, extents
 
 
 @kernel

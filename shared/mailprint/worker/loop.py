@@ -25,7 +25,7 @@ from mailprint.worker.outages import keep_connected
 MAX_TRIES = 2
 """On redelivery. With the first delivery, which is not counted, a message may crash its worker three times."""
 HUNG_AFTER_S = 120
-TICK_S, REPORT_S, QUIET_S, REDECLARE_S = 0.2, 1.0, 0.02, 5.0
+TICK_S, REPORT_S, QUIET_S, REDECLARE_S = 0.2, 1.0, 0.008, 5.0
 FINISH_S = 3
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,6 @@ All positions are in coarse pixels.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -24,7 +23,7 @@ _LEAST_PATCH = 10  # tiles; a smaller patch that fits somewhere else is chance, 
 
 @dataclass(frozen=True)
 class Alignment:
-    """Each array has one entry for each tile."""
+    """Each array has one entry for each tile. Shares and means are by ink."""
 
     ink: Floats
     """How much the stored tile holds; 0 where there is too little to align."""
@@ -34,24 +33,31 @@ class Alignment:
     """In x and y, from stored to query. Smooth, with no gaps."""
     gains: Floats
     """The query's ink relative to the stored, likewise."""
-
-    @cached_property
-    def found_share(self) -> float:
-        return float(self.ink[self.similarity > 0].sum() / max(self.ink.sum(), 1))
-
-    @cached_property
-    def sure(self) -> Floats:
-        """`ink`, of only those tiles that fit by themselves. Dense print resembles any other enough to be found."""
-        return np.where(self.similarity >= _FITTING, self.ink, 0)
-
-    @cached_property
-    def quality(self) -> float:
-        """The mean similarity, by ink."""
-        return float((self.ink * self.similarity).sum() / max(self.ink.sum(), 1))
+    tiles: int
+    """Those with ink."""
+    found_share: float
+    sure_tiles: int
+    sure_share: float
+    """Of the tiles that fit by themselves. Dense print resembles any other enough to be found."""
+    quality: float
+    """The mean similarity."""
+    other_ink: float
+    """The query's ink where the tiles that were not found should lie, relative to their own."""
 
     def paint(self, cells: Pixels, side: int) -> None:
         """Sets the cells of the query, `side` pixels square, that lie under a tile that was found."""
         _paint(self.similarity, self.shifts, cells, side)
+
+
+@kernel
+def _ink_in_place(ink: Floats, similarity: Floats, shifts: Floats, gains: Floats, query: Pixels) -> float:
+    lost = shown = 0.0
+    for row, column in np.ndindex(ink.shape):
+        if ink[row, column] and not similarity[row, column]:
+            x, y = column * TILE_WIDTH + round(shifts[row, column, 0]), row * TILE_HEIGHT + round(shifts[row, column, 1])
+            there = query[max(y, 0) : max(y + TILE_HEIGHT, 0), max(x, 0) : max(x + TILE_WIDTH, 0)]
+            lost, shown = lost + ink[row, column], shown + there.sum() / gains[row, column]
+    return shown / max(lost, 1)
 
 
 @kernel
@@ -72,7 +78,16 @@ def align(stored: Pixels, query: Pixels, seeds: Floats, expected: Floats, seekin
     `seeds` holds stored x, y and query x, y of points that may correspond, the likeliest first. If they fail, the
     region is taken to lie at the shift `expected`; if `seeking`, it is sought around there, which is slow.
     """
-    return Alignment(*_align(stored, query, seeds, float(expected[0]), float(expected[1]), seeking))
+    ink, similarity, shifts, gains = _align(stored, query, seeds, float(expected[0]), float(expected[1]), seeking)
+    other_ink = _ink_in_place(ink, similarity, shifts, gains, query)
+    return Alignment(ink, similarity, shifts, gains, *_summary(ink, similarity), other_ink)
+
+
+@kernel
+def _summary(ink: Floats, similarity: Floats) -> tuple[int, float, int, float, float]:
+    sure, total = ink * (similarity >= _FITTING), max(ink.sum(), 1)
+    found_share, quality = (ink * (similarity > 0)).sum() / total, (ink * similarity).sum() / total
+    return int(np.count_nonzero(ink)), found_share, int(np.count_nonzero(sure)), sure.sum() / total, quality
 
 
 @kernel
@@ -81,7 +96,7 @@ def _align(
 ) -> tuple[Floats, Floats, Floats, Floats]:
     ink = _tile_ink(stored)
     tiles = np.argwhere(ink)
-    middles = np.empty_like(tiles)
+    middles = np.empty(tiles.shape, np.int64)
     middles[:, 0], middles[:, 1] = (tiles[:, 1] + 0.5) * TILE_WIDTH, (tiles[:, 0] + 0.5) * TILE_HEIGHT
     found = np.zeros((len(tiles), 4), np.float32)  # shift x, shift y, gain, similarity
     space = workspace()

@@ -57,9 +57,9 @@ class QueryCodes:
     """Shape (n, 2 * BITS): how far each bit is from changing."""
 
     @cached_property
-    def points(self) -> NDArray[np.int64]:
+    def points(self) -> Floats:
         """The x and y of each code, in coarse pixels."""
-        return (self.words & np.uint64(2**POSITION_BITS - 1)).astype(np.int64)
+        return (self.words & np.uint64(2**POSITION_BITS - 1)).astype(np.float32)
 
 
 def query_codes(face: Face) -> QueryCodes:

@@ -31,7 +31,7 @@ class Comparison:
         """The address of a `leading` suspect is sought even where no code points to it."""
         self.ink, self.suspect, self._query = ink, suspect, query
         self.checks: list[RegionCheck] = []
-        self._pairs = suspect.pairs[np.argsort(-suspect.pairs[:, 4]), :4]
+        self._pairs = suspect.pairs[:, :4].take((-suspect.pairs[:, 4]).argsort(), axis=0)
         if suspect.flipped:
             self._pairs[:, :2] = np.array(ink.size) / COARSE - 1 - self._pairs[:, :2]
         regions = ink.by_address_likeness()
@@ -73,7 +73,7 @@ class Comparison:
         return _turned(region.box, self.ink.size) if self.suspect.flipped else region.box
 
     def _seeds(self, region: Region) -> Floats:
-        return self._pairs[within(self._pairs[:, :2], self._lying(region))][:12]
+        return self._pairs[within(self._pairs, self._lying(region))][:12]
 
     def _check_next(self, seeking: bool) -> None:
         region, flipped, pairs = self._waiting[0], self.suspect.flipped, self._pairs
@@ -87,7 +87,7 @@ class Comparison:
         darkness = cv2.flip(region.darkness, -1) if flipped else region.darkness
         overlay = Overlay.of(darkness, self._query, seeds, pairs[0, 2:] - pairs[0, :2] + origin, seeking)
         role: Role = "maybe address" if self._is_address(region) else "other"
-        if not self.checks and np.count_nonzero(overlay.alignment.ink) < _AMPLE_TILES:
+        if not self.checks and overlay.alignment.tiles < _AMPLE_TILES:
             role = "address"
         self.checks.append(RegionCheck(self._waiting.pop(0), box, overlay, role))
 
@@ -134,8 +134,7 @@ class Comparison:
 
     def differences(self) -> Floats:
         """The places in the query where a letter that is otherwise the same has other print."""
-        near = [check for check in self.checks if check.excess > 0 and check.found >= _NEARLY_THE_SAME]
-        places = [check.overlay.to_query(check.points[check.excesses > 0]) for check in near]
+        places = [check.changes for check in self.checks if check.excess > 0 and check.found >= _NEARLY_THE_SAME]
         return np.concatenate([np.empty((0, 2), np.float32), *places])
 
     def doubt(self, places: Floats) -> None:
@@ -169,12 +168,7 @@ def _claim(region: Region) -> float:
 def _seen(check: RegionCheck) -> float:
     """A region that joins an address to much else may lose most of itself and still show an address's worth."""
     alignment = check.overlay.alignment
-    if not check.found:
-        return 0
-    return min(
-        max(float(alignment.sure.sum() / max(alignment.ink.sum(), 1)), np.count_nonzero(alignment.sure) / _AMPLE_TILES),
-        1,
-    )
+    return min(max(alignment.sure_share, alignment.sure_tiles / _AMPLE_TILES), 1) if check.found else 0
 
 
 def _turned(box: Box, size: tuple[int, int]) -> Box:

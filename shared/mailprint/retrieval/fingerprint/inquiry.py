@@ -21,17 +21,21 @@ Fetch = Callable[[Sequence[str]], Mapping[str, bytes]]
 MOST_FITS = 100
 RECOGNISED = 0.6
 """An address this similar shows that the view is right, whatever letter it is."""
-_CONTENDERS = 6  # compared from the first search
-_CLOSER_CONTENDERS = 3
-_CONTENDING = 0.45  # share of a fitting letter's votes that makes another worth comparing
-_FAINT_LIKENESS, _CLEAR_LIKENESS = 0.4, 0.75  # similarity
-_SPOT_CONTENDERS = 8
-_BEYOND_DOUBT = -1.5  # a fit this far inside its limit ends the search
-_FAINT_TWIN = 0.12
-_SAME_BUT_A_GLYPH, _GLYPH_SPOTS = 0.9, 6  # similarity, and changed spots
+
+# How many letters are compared from the first search, from a closer one, and from a search of one glyph.
+_CONTENDERS, _CLOSER_CONTENDERS, _SPOT_CONTENDERS = 6, 3, 9
 _MOST_FETCHED = 400  # from one search, however many turn out to be closed
+
+# The share of a fitting letter's votes from which another may be its twin, and from which it is always compared.
+_FAINT_TWIN, _CONTENDING = 0.12, 0.45
+
+# The similarities from which a letter that does not fit is a lead.
+_FAINT_LIKENESS, _CLEAR_LIKENESS, _SAME_BUT_A_GLYPH = 0.4, 0.75, 0.9
+_GLYPH_SPOTS = 6  # the most changed spots that one glyph makes
+_BEYOND_DOUBT = -1.5  # a fit this far inside its limit ends the search
+
 _CODE_REACH = np.array([5.5, 1.6]) * MM / COARSE  # a code this near a spot has it in its patch
-_SPOT_GRID = np.stack(np.meshgrid(np.arange(-8, 9), np.arange(-3, 3.1, 1.5)), axis=-1).reshape(-1, 2)
+_SPOT_GRID = np.stack(np.meshgrid(np.arange(-18, 19), np.arange(-3, 3.1, 1.5)), axis=-1).reshape(-1, 2)
 
 
 class Inquiry:
@@ -124,16 +128,25 @@ class Inquiry:
 
     def _search_glyph(self, places: Floats) -> None:
         tally = self._tally_around(places)
-        self._compare(self._open(tally.ranked(), _CLOSER_CONTENDERS))
+        if self._has_sure_fit():  # only its twins and nearest rivals are wanted
+            self._compare(self._open(tally.ranked(), _CLOSER_CONTENDERS))
+            if self._has_sure_fit():
+                return
+        ranked = self._open(tally.ranked_by_spot(self._codes_across(places[0])), _SPOT_CONTENDERS)
+        for start in range(0, len(ranked), _CLOSER_CONTENDERS):
+            self._compare(ranked[start : start + _CLOSER_CONTENDERS])
+            if self._has_sure_fit():
+                return
+
+    def _has_sure_fit(self) -> bool:
         self._doubt_where_rivals_differ()
-        if all(comparison.excess > _BEYOND_DOUBT for comparison in self._fitting()):
-            self._compare(self._untried(tally.ranked_by_spot(self._codes_across(places[0])), _SPOT_CONTENDERS))
+        return any(comparison.excess <= _BEYOND_DOUBT for comparison in self._fitting())
 
     def _untried(self, ranked: Iterator[Suspect], count: int) -> list[Suspect]:
         return self._open((suspect for suspect in ranked if suspect.piece_id not in self.compared), count)
 
     def _line_ends(self, box: Box) -> Floats:
-        points = self._codes.points[within(self._codes.points, box)].astype(np.float32)
+        points = self._codes.points[within(self._codes.points, box)]
         across, down = np.moveaxis(points - points[:, None], 2, 0)
         on_line = np.abs(down) <= _CODE_REACH[1]
         return np.asarray(points[~(on_line & (across < 0)).any(axis=1) | ~(on_line & (across > 0)).any(axis=1)])
@@ -145,7 +158,7 @@ class Inquiry:
         return Tally(codes, self._shelves, THOROUGH, np.where(reaches[around] < 1, 1, 0.1).astype(np.float32))
 
     def _codes_across(self, place: Floats) -> QueryCodes:
-        """Codes all over one glyph, since a round digit's keypoint falls on either side of it by chance."""
+        """Codes all over a glyph and its neighbours, since a number's keypoint falls on any of them by chance."""
         points = self._codes.points
         on_line = np.exp(-np.square((points - place) / _CODE_REACH).sum(axis=1)) + 1e-9
         return codes_at(self.query.face, _SPOT_GRID + np.array([place[0], np.average(points[:, 1], weights=on_line)]))
@@ -160,8 +173,9 @@ class Inquiry:
                 return
 
     def _doubt_where_rivals_differ(self) -> None:
-        if places := [rival.differences() for rival in filter(self._is_look_alike, self.compared.values())]:
-            for comparison in self._fitting():
+        fitting = self._fitting()
+        if fitting and (places := [rival.differences() for rival in filter(self._is_look_alike, self.compared.values())]):
+            for comparison in fitting:
                 comparison.doubt(np.concatenate(places))
 
 
@@ -170,5 +184,6 @@ def _contends(suspect: Suspect, leader: Comparison) -> bool:
     share = suspect.votes / leader.suspect.votes
     if not _FAINT_TWIN <= share < _CONTENDING:
         return share >= _CONTENDING
-    lines = suspect.pairs[within(suspect.pairs[:, 2:4], leader.checks[0].place), 3]
+    places = suspect.pairs[:, 2:4].copy()
+    lines = places[within(places, leader.checks[0].place), 1]
     return len(lines) >= 6 and bool(lines.std() > MM / COARSE)  # on several lines, so not just the town

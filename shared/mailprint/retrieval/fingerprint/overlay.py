@@ -22,6 +22,7 @@ _MOST_ASTRAY = 12  # where nothing was found every glyph is a spot, and a few te
 _NEAR_INK = np.ones((2 * 3 + 1, 2 * 4 + 1), np.uint8)  # in millimetres
 _ON_INK = np.ones((3, 3), np.uint8)
 _INKED = 16  # the mean darkness of a millimetre
+_OTHER_INK = 0.25  # of the stored ink
 _APART = 5  # coarse pixels
 
 
@@ -61,12 +62,10 @@ class Overlay:
     def _cells(self) -> Pixels:
         return cv2.resize(self.stored, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
 
-    @cached_property
+    @property
     def shows_other_ink(self) -> bool:
         """Whether the query has a fair amount of ink where the region was not found, as opposed to a blank or a gap."""
-        lost = ((self.alignment.ink > 0) & (self.alignment.similarity == 0)).view(np.uint8)
-        where = cv2.resize(lost, self.stored.shape[::-1], interpolation=cv2.INTER_NEAREST)
-        return bool(cv2.mean(self.seen, where)[0] > 0.25 * cv2.mean(self.stored, where)[0])
+        return self.alignment.other_ink > _OTHER_INK
 
     def both_inked_at(self, points: Pixels) -> NDArray[np.bool_]:
         """Whether the query and the region each have ink to speak of within a millimetre or two of each point."""
@@ -105,7 +104,7 @@ class Overlay:
 
 @inlined
 def _sample(image: Pixels, x: float, y: float, outside: np.float32) -> np.float32:
-    if not (0 <= x < image.shape[1] - 1 and 0 <= y < image.shape[0] - 1):
+    if not ((min(x, y) >= 0) & (x < np.float32(image.shape[1] - 1)) & (y < np.float32(image.shape[0] - 1))):
         return outside
     left, top, one = np.uint32(x), np.uint32(y), np.uint32(1)
     a, b = np.float32(image[top, left]), np.float32(image[top, left + one])
@@ -155,7 +154,7 @@ def _patches(
 ) -> Floats:
     patches = np.zeros((len(spots), PATCH, PATCH, 4), np.float32)
     unit, half = np.float32(1 / 255), PATCH // 2
-    (xx, xy, x0), (yx, yy, y0) = to_source[0].astype(np.float32), to_source[1].astype(np.float32)
+    xx, xy, x0, yx, yy, y0 = to_source.ravel().astype(np.float32)
     for index in range(len(spots)):
         patch, left, top = patches[index], spots[index, 0] - half, spots[index, 1] - half
         for row in range(max(0, -top), min(PATCH, stored.shape[0] - top)):
@@ -163,16 +162,21 @@ def _patches(
                 at = np.uint32(top + row), np.uint32(left + column)
                 patch[row, column, 2], patch[row, column, 3] = stored[at] * unit, seen[at] * unit
         left, top = COARSE * spots[index, 0] - half, COARSE * spots[index, 1] - half
-        for row in range(max(0, -top), min(PATCH, fine.shape[0] - top)):
-            for column in range(max(0, -left), min(PATCH, fine.shape[1] - left)):
-                x, y = left + column, top + row
-                patch[row, column, 0] = fine[np.uint32(y), np.uint32(x)] * unit
-                u, v = np.uint32(x // COARSE), np.uint32(y // COARSE)
-                across = np.float32(x) + np.float32(COARSE) * shifts[v, u, 0]
-                down = np.float32(y) + np.float32(COARSE) * shifts[v, u, 1]
-                if 0 <= across < COARSE * paper.shape[1] and 0 <= down < COARSE * paper.shape[0]:
-                    tone = np.float32(paper[np.uint32(down / COARSE), np.uint32(across / COARSE)])
-                    if tone:
-                        grey = _sample(source, xx * across + xy * down + x0, yx * across + yy * down + y0, tone)
-                        patch[row, column, 1] = min(max(tone - grey, 0) / (tone * gains[v, u]), 2)
+        for row in range(max(0, -top), min(PATCH, fine.shape[0] - top), COARSE):
+            for column in range(max(0, -left), min(PATCH, fine.shape[1] - left), COARSE):
+                u, v = np.uint32((left + column) // COARSE), np.uint32((top + row) // COARSE)
+                across, down = np.float32(u) + shifts[v, u, 0], np.float32(v) + shifts[v, u, 1]
+                tone = scale = np.float32(0)
+                if 0 <= across < paper.shape[1] and 0 <= down < paper.shape[0]:
+                    tone = np.float32(paper[np.uint32(down), np.uint32(across)])
+                    scale = np.float32(tone > 0) / (max(tone, np.float32(1)) * gains[v, u])
+                x = np.float32(COARSE) * (xx * across + xy * down) + x0
+                y = np.float32(COARSE) * (yx * across + yy * down) + y0
+                for j in range(COARSE):
+                    for i in range(COARSE):
+                        right, low = np.float32(i), np.float32(j)
+                        grey = _sample(source, x + xx * right + xy * low, y + yx * right + yy * low, tone)
+                        out = patch[np.uint32(row + j), np.uint32(column + i)]
+                        out[0] = fine[np.uint32(top + row + j), np.uint32(left + column + i)] * unit
+                        out[1] = min(max(tone - grey, np.float32(0)) * scale, np.float32(2))
     return patches

@@ -97,5 +97,4 @@ def _shares_all(rival: Comparison, comparison: Comparison, found: Pixels) -> boo
 def _contradicts(check: RegionCheck, found: Pixels) -> bool:
     if check.replaced:
         return share_within(check.place, found) > 0.5
-    places = check.overlay.to_query(check.points[check.excesses > 0]) * COARSE
-    return any(share_within((int(x), int(y), CELL, CELL), found) for x, y in places)
+    return any(share_within((int(x), int(y), CELL, CELL), found) for x, y in check.changes * COARSE)

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mailprint.record.arrays import COARSE, MM, Box, Pixels
+from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
+from mailprint.record.jit import kernel
 from mailprint.vision.address import Appraisal, appraise
 from mailprint.vision.face import Face
 from mailprint.vision.segment import CELL, Block
@@ -19,9 +20,9 @@ _SEVERAL_LINES = 8 * MM
 @dataclass(frozen=True)
 class Query:
     face: Face
-    points: Pixels = field(default_factory=lambda: np.empty((0, 2)))
+    points: Floats = field(default_factory=lambda: np.empty((0, 2), np.float32))
     """The coarse x and y of its codes."""
-    common: Pixels = field(default_factory=lambda: np.empty((0, 2)))
+    common: Floats = field(default_factory=lambda: np.empty((0, 2), np.float32))
     """Those of them that many stored letters have."""
 
     @cached_property
@@ -29,7 +30,7 @@ class Query:
         soft = softened(self.face.coarse)
         sample = np.sort(soft[::12, ::12], axis=None)
         grain = float(sample[len(sample) // 3])  # noise makes blank paper a little dark, and stored paper is not
-        return cv2.addWeighted(soft, 1, soft, 0, -grain)
+        return cv2.subtract(soft, np.array([grain]))
 
     @cached_property
     def tall_blocks(self) -> list[tuple[Block, Appraisal]]:
@@ -42,13 +43,17 @@ class Query:
 
     def is_common(self, box: Box) -> bool:
         """Whether many stored letters share the query's print in `box`."""
-        return bool(within(self.common, box).sum() >= _COMMON * within(self.points, box).sum())
+        return bool(np.count_nonzero(within(self.common, box)) >= _COMMON * np.count_nonzero(within(self.points, box)))
 
 
-def within(coarse_points: Pixels, box: Box) -> NDArray[np.bool_]:
-    x, y, width, height = (side / COARSE for side in box)
-    across, down = coarse_points[:, 0], coarse_points[:, 1]
-    return np.asarray((across >= x) & (across < x + width) & (down >= y) & (down < y + height))
+@kernel
+def within(coarse_points: Floats, box: Box) -> NDArray[np.bool_]:
+    """Which rows start with an x and a y in the box."""
+    x, y, width, height = box
+    inside = np.empty(len(coarse_points), np.bool_)
+    for index, point in enumerate(coarse_points):
+        inside[index] = x <= COARSE * point[0] < x + width and y <= COARSE * point[1] < y + height
+    return inside
 
 
 def share_within(box: Box, cells: Pixels) -> float:

@@ -21,6 +21,7 @@ ELSEWHERE = 5.0
 
 _BESIDE_A_LABEL = 3.0  # added to the limit
 _FOUND = 0.3  # share of a region's ink that must be found before its spots mean anything
+_SURE = 0.8  # share of a region's ink
 _ADDRESS_TILES = 80
 _CHANCE_LIKENESS = 0.4  # any two addresses in one font are this similar
 _FIRST_SPOTS = 4
@@ -48,6 +49,8 @@ class RegionCheck:
         self.odds: Floats = np.empty((0, 3), np.float32)
         self.excesses: Floats = np.empty(0, np.float32)
         """How far each spot's log-odds are beyond its limit."""
+        self.changes: Floats = np.empty((0, 2), np.float32)
+        """The places of the spots that are beyond it."""
         self.excess = _UNCHANGED
         self._judged_again: set[int] = set()
         if self.found >= _FOUND:
@@ -68,7 +71,7 @@ class RegionCheck:
 
     def _judge_address(self, spots: Pixels) -> None:
         """Judges in batches, since most wrong letters fail on their worst few spots."""
-        tiles = np.count_nonzero(self.overlay.alignment.ink)
+        tiles = self.overlay.alignment.tiles
         too_many = max(_REWRITTEN * tiles, _FIRST_SPOTS + 1)
         if self.role == "maybe address":
             too_many = min(too_many, _MOST_SPOTS // 4)
@@ -94,6 +97,7 @@ class RegionCheck:
 
     def _set(self, excesses: Floats) -> None:
         self.excesses, self.excess = excesses, float(excesses.max(initial=_UNCHANGED))
+        self.changes = self.overlay.to_query(self.points[excesses > 0]) if self.excess > 0 else self.changes[:0]
 
     def doubt(self, places: Floats) -> None:
         """Holds the print to a stricter limit at the places where look-alikes differ from the query."""
@@ -124,7 +128,7 @@ class RegionCheck:
     def covered(self) -> Pixels:
         return self.points[self.odds[:, COVERED] > 0]
 
-    @property
+    @cached_property
     def replaced(self) -> bool:
         """The region was not found, and something else is printed in its place."""
         return self.found < _FOUND and self.overlay.shows_other_ink
@@ -132,10 +136,10 @@ class RegionCheck:
     @property
     def vouches(self) -> bool:
         """It fits, and not by chance, as any two blocks of small print partly do."""
-        sure = self.overlay.alignment.sure.sum() >= 0.8 * self.overlay.alignment.ink.sum()
+        sure = self.overlay.alignment.sure_share >= _SURE
         return self.state == "fits" and bool(sure or (self.odds[:, SAME] > 0).all())
 
-    @property
+    @cached_property
     def reprinted(self) -> bool:
         """It was replaced by a block of print much like it, and not by a postmark or a picture."""
         return self.replaced and self.overlay.query.likeness_at(self.place) >= 0.5 * self.region.address_likeness

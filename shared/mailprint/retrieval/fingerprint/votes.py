@@ -12,6 +12,7 @@ from mailprint.retrieval.fingerprint.codes import POSITION_BITS, QueryCodes
 from mailprint.retrieval.fingerprint.table import FARTHEST, CodeTable, Integers, Neighbours, Probes
 
 _ALLIES = 5
+_SUPPORT_AS_DISTANCE = 11  # what e times the votes, or the voters, is worth against a nearer code
 _SAME_PRINT = 30  # distance; in a large store, other syllables of the same font come nearer than `FARTHEST`
 
 
@@ -80,14 +81,10 @@ class Tally:
         """The letters with votes, by how closely they match `codes`, which were taken at every pixel of one spot."""
         found = self._search(codes, _DENSE)
         hit = (found.distances < FARTHEST) & np.isin(found.letters, self._letters)
-        letters, distances = np.searchsorted(self._letters, found.letters[hit]), found.distances[hit]
-        order = np.argsort(distances)
-        nearest = order[np.unique((letters << 2 * POSITION_BITS | found.places[hit])[order], return_index=True)[1]]
-        counts = np.bincount(letters[nearest], minlength=len(self._letters))
-        matched = np.flatnonzero(counts)
-        mean = np.bincount(letters[nearest], distances[nearest], len(counts))[matched] / counts[matched]
-        cost = mean + 8 / np.sqrt(counts[matched]) - 12 * np.log1p(self._votes[matched])
-        return self._suspects(matched[np.argsort(cost)])
+        nearest = np.full(len(self._letters), FARTHEST)
+        np.minimum.at(nearest, np.searchsorted(self._letters, found.letters[hit]), found.distances[hit])
+        support = np.log1p(self._votes) + np.log(np.diff(self._bounds))
+        return self._suspects(np.argsort(nearest - _SUPPORT_AS_DISTANCE * support))
 
     def _suspects(self, order: Integers) -> Iterator[Suspect]:
         named = set()
@@ -102,7 +99,7 @@ class Tally:
 
 @kernel
 def _ballots(
-    distances: Integers, letters: Integers, places: Integers, points: Integers, weights: Floats
+    distances: Integers, letters: Integers, places: Integers, points: Floats, weights: Floats
 ) -> tuple[Integers, Floats]:
     """A code's vote is its margin over the last neighbour, shared among those as near: common print counts little."""
     chosen, pairs = np.empty(distances.size, np.int64), np.empty((distances.size, 5), np.float32)
