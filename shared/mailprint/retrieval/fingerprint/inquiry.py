@@ -23,7 +23,7 @@ RECOGNISED = 0.6
 """An address this similar shows that the view is right, whatever letter it is."""
 
 # How many letters are compared from the first search, from a closer one, and from a search of one glyph.
-_CONTENDERS, _CLOSER_CONTENDERS, _SPOT_CONTENDERS = 6, 3, 9
+_CONTENDERS, _CLOSER_CONTENDERS, _SPOT_CONTENDERS = 6, 3, 6
 _MOST_FETCHED = 400  # from one search, however many turn out to be closed
 
 # The share of a fitting letter's votes from which another may be its twin, and from which it is always compared.

@@ -12,7 +12,7 @@ from mailprint.retrieval.fingerprint.codes import POSITION_BITS, QueryCodes
 from mailprint.retrieval.fingerprint.table import FARTHEST, CodeTable, Integers, Neighbours, Probes
 
 _ALLIES = 5
-_SUPPORT_AS_DISTANCE = 11  # what e times the votes, or the voters, is worth against a nearer code
+_SUPPORT_AS_DISTANCE = 8  # what e times the votes, or the voters, is worth against a nearer code
 _SAME_PRINT = 30  # distance; in a large store, other syllables of the same font come nearer than `FARTHEST`
 
 
