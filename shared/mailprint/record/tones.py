@@ -90,11 +90,12 @@ def _code(tones: Pixels, stream: Pixels, reading: bool) -> int:
                 inked, state = _decide(own > 0, slot, model, stream, state, reading)
                 if not inked:
                     continue
+            over = 16 * pixels[np.uint32(start - width - 1)] + 64 * pixels[np.uint32(start - width)]
+            before = np.int64(pixels[np.uint32(start - 2)])
             for at in range(start, start + _RUN):
-                context = left + 4 * pixels[np.uint32(at - width - 1)] + 16 * pixels[np.uint32(at - width)]
-                context += 64 * pixels[np.uint32(at - width + 1)]
-                context += 256 * (pixels[np.uint32(at - 2)] > 1) + 512 * (pixels[np.uint32(at - 2 * width)] > 1)
-                tone, left = pixels[np.uint32(at)], 0
+                over = (over >> 2 & 60) + 64 * pixels[np.uint32(at - width + 1)]
+                context = left + over + 256 * (before >> 1) + 512 * (pixels[np.uint32(at - 2 * width)] >> 1)
+                tone, before, left = pixels[np.uint32(at)], left, 0
                 while left < DARKEST:
                     darker, state = _decide(tone > left, context * DARKEST + left, model, stream, state, reading)
                     if not darker:

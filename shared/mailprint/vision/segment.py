@@ -81,7 +81,8 @@ def find_blocks(inked: Pixels, shaped: Pixels, pictures: Pixels) -> tuple[Block,
     Only shaped ink joins up, and print never joins a picture: a crease or a piece of a frame would otherwise tie the
     address to print that the whole mailing shares.
     """
-    shaped = shaped & (cv2.boxFilter(shaped, -1, (5, 5), normalize=False) >= 3)  # lone specks would bridge gaps
+    near = cv2.boxFilter(shaped, -1, (5, 5), normalize=False)
+    shaped = cv2.min(shaped, (near >= 3).view(np.uint8))  # lone specks would bridge gaps
     strokes = cv2.subtract(inked, shaped)
     found = [*_groups(shaped & (1 - pictures), strokes), *_groups(shaped & pictures, strokes)]
     return tuple(block for _, block in sorted(found, key=lambda entry: -entry[0])[:MAX_BLOCKS])

@@ -54,9 +54,10 @@ def _ink_in_place(ink: Floats, similarity: Floats, shifts: Floats, gains: Floats
     lost = shown = 0.0
     for row, column in np.ndindex(ink.shape):
         if ink[row, column] and not similarity[row, column]:
-            x, y = column * TILE_WIDTH + round(shifts[row, column, 0]), row * TILE_HEIGHT + round(shifts[row, column, 1])
+            x = column * TILE_WIDTH + round(shifts[row, column, 0])
+            y = row * TILE_HEIGHT + round(shifts[row, column, 1])
             there = query[max(y, 0) : max(y + TILE_HEIGHT, 0), max(x, 0) : max(x + TILE_WIDTH, 0)]
-            lost, shown = lost + ink[row, column], shown + there.sum() / gains[row, column]
+            lost, shown = lost + float(ink[row, column]), shown + float(there.sum() / gains[row, column])
     return shown / max(lost, 1)
 
 
@@ -85,9 +86,9 @@ def align(stored: Pixels, query: Pixels, seeds: Floats, expected: Floats, seekin
 
 @kernel
 def _summary(ink: Floats, similarity: Floats) -> tuple[int, float, int, float, float]:
-    sure, total = ink * (similarity >= _FITTING), max(ink.sum(), 1)
-    found_share, quality = (ink * (similarity > 0)).sum() / total, (ink * similarity).sum() / total
-    return int(np.count_nonzero(ink)), found_share, int(np.count_nonzero(sure)), sure.sum() / total, quality
+    shares = ink / max(ink.sum(), 1)
+    found, sure, quality = shares * (similarity > 0), shares * (similarity >= _FITTING), shares * similarity
+    return int(np.count_nonzero(ink)), found.sum(), int(np.count_nonzero(sure)), sure.sum(), quality.sum()
 
 
 @kernel
@@ -125,12 +126,14 @@ def _align(
             _grow(stored, query, middles, found, tile, across, down, space, _FITTING_UNDER_MARKS)
 
     similarity, chosen = np.zeros_like(ink), np.flatnonzero(found[:, 3])
-    for tile in chosen:
+    known = np.empty((6, len(chosen)), np.float32)
+    for index, tile in enumerate(chosen):
         similarity[tiles[tile, 0], tiles[tile, 1]] = found[tile, 3]
+        _note(known, index, middles[tile], found[tile])
     shifts, gains = np.empty((*ink.shape, 2), np.float32), np.empty_like(ink)
     for row, column in np.ndindex(ink.shape):
         middle = (column + 0.5) * TILE_WIDTH, (row + 0.5) * TILE_HEIGHT
-        smooth = _average(middles, found, chosen, *middle, 1.2) if len(chosen) else (shift_x, shift_y, 1.0)
+        smooth = _average(known, len(chosen), *middle, 1.2) if len(chosen) else (shift_x, shift_y, 1.0)
         shifts[row, column, 0], shifts[row, column, 1], gains[row, column] = smooth
     return ink, similarity, shifts, gains
 
@@ -166,15 +169,17 @@ def _grow(
         return False
     least = _LEAST_PATCH if found[:, 3].any() else min(0.25 * len(middles), _LEAST_PATCH)
     patch, size = np.full(len(middles), seed), 1
-    found[seed] = peak
+    found[seed], known = peak, np.empty((6, len(middles)), np.float32)
+    _note(known, 0, middles[seed], found[seed])
     for tile in np.argsort((middles[:, 0] - middles[seed, 0]) ** 2 + (middles[:, 1] - middles[seed, 1]) ** 2):
         if not found[tile, 3]:
-            x, y, gain = _average(middles, found, patch[:size], float(middles[tile, 0]), float(middles[tile, 1]), 0.3)
+            x, y, gain = _average(known, size, float(middles[tile, 0]), float(middles[tile, 1]), 0.3)
             peak = climb(stored, query, middles[tile, 0], middles[tile, 1], x, y, space)
             if peak[3] >= _FITTING or (
                 peak[3] >= _FITTING_UNDER_MARKS and peak[2] >= 0.85 * max(gain, 0.9 * found[seed, 2])
             ):
                 found[tile], patch[size] = peak, tile
+                _note(known, size, middles[tile], found[tile])
                 size += 1
     if size < least:
         for tile in patch[:size]:
@@ -183,14 +188,22 @@ def _grow(
 
 
 @kernel
-def _average(
-    middles: Pixels, found: Floats, chosen: Pixels, x: float, y: float, softness: float
-) -> tuple[float, float, float]:
-    """The shift and gain at x, y: that of the chosen tiles, the near and the well-fitting counting most."""
-    shift_x = shift_y = gain = total = 0.0
-    for tile in chosen:
-        apart = ((middles[tile, 0] - x) / TILE_WIDTH) ** 2 + ((middles[tile, 1] - y) / TILE_HEIGHT) ** 2
-        weight = max(found[tile, 3] - _FITTING + 0.03, 0.03) ** 2 / (softness + apart) ** 3
-        shift_x, shift_y = shift_x + weight * found[tile, 0], shift_y + weight * found[tile, 1]
-        gain, total = gain + weight * found[tile, 2], total + weight
-    return shift_x / total, shift_y / total, gain / total
+def _note(known: Floats, index: int, middle: Pixels, found: Floats) -> None:
+    """Makes a found tile a column of `known`: a layout over which `_average` is vectorised."""
+    known[0, index], known[1, index] = middle[0] / TILE_WIDTH, middle[1] / TILE_HEIGHT
+    known[2, index], known[3, index], known[4, index] = found[0], found[1], found[2]
+    known[5, index] = max(found[3] - _FITTING + 0.03, 0.03) ** 2
+
+
+@kernel
+def _average(known: Floats, count: int, x: float, y: float, softness: float) -> tuple[float, float, float]:
+    """The shift and gain at x, y: that of the first `count` tiles, the near and the well-fitting counting most."""
+    column, row, least = np.float32(x / TILE_WIDTH), np.float32(y / TILE_HEIGHT), np.float32(softness)
+    shift_x = shift_y = gain = total = np.float32(0)
+    for tile in range(count):
+        across, down = known[0, tile] - column, known[1, tile] - row
+        apart = least + across * across + down * down
+        weight = known[5, tile] / (apart * apart * apart)
+        shift_x, shift_y = shift_x + weight * known[2, tile], shift_y + weight * known[3, tile]
+        gain, total = gain + weight * known[4, tile], total + weight
+    return np.float64(shift_x) / total, np.float64(shift_y) / total, np.float64(gain) / total

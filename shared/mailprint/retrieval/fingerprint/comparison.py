@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Box, Floats, Pixels
+from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
 from mailprint.record.ink import Ink, Region
 from mailprint.retrieval.fingerprint.decision import Evidence, PairedRegion, Spot
 from mailprint.retrieval.fingerprint.judge import CHANGED
@@ -20,6 +20,7 @@ _LEAST_LIKENESS = 8  # below this a region is a scrap of a border or a picture
 _AMPLE_TILES = 140  # more than a printed address has
 _COMMON_CODES = 2
 _LEAST_SEEN = 0.35  # of the likeliest address alone: a picture can pass for the rest
+_MOST_SLIP = 20 * MM / COARSE  # of one region against another: an insert slides, and a belt stretches
 _WHOLE = 0.8  # share of a region found
 _NEARLY_THE_SAME = 0.45  # share of a region found
 
@@ -89,7 +90,16 @@ class Comparison:
         role: Role = "maybe address" if self._is_address(region) else "other"
         if not self.checks and overlay.alignment.tiles < _AMPLE_TILES:
             role = "address"
-        self.checks.append(RegionCheck(self._waiting.pop(0), box, overlay, role))
+        self.checks.append(check := RegionCheck(self._waiting.pop(0), box, overlay, role))
+        if len(self.checks) == 1 and check.state == "fits":
+            self._drop_far_pairs(check)
+
+    def _drop_far_pairs(self, check: RegionCheck) -> None:
+        """Sender and addressee may share a town, and then a code may point at the other copy."""
+        shift = np.subtract(check.place[:2], check.box[:2]) / COARSE
+        near = np.abs(self._pairs[:, 2:] - self._pairs[:, :2] - shift).max(axis=1) <= _MOST_SLIP
+        if near.any():
+            self._pairs = self._pairs[near]
 
     @property
     def _ruled_out(self) -> bool:

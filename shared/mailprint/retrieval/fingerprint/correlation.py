@@ -26,8 +26,9 @@ def _copy(image: Pixels, left: int, top: int, width: int, height: int, step: int
     out[: stride * height] = 0
     first, last = max(0, (step - 1 - left) // step), min(width, (image.shape[1] - left + step - 1) // step)
     for y in range(max(0, (step - 1 - top) // step), min(height, (image.shape[0] - top + step - 1) // step)):
-        for x in range(first, last):
-            out[np.uint64(y * stride + x)] = image[np.uint64(top + y * step), np.uint64(left + x * step)]
+        line, row = image[top + y * step, left + first * step :], out[y * stride + first :]
+        for x in range(last - first):
+            row[np.uint64(x)] = line[np.uint64(x * step)]
 
 
 @inlined

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from mailprint.record.arrays import COARSE, MM, Box, Floats
+from mailprint.record.arrays import COARSE, MM, Floats
 from mailprint.record.ink import Ink
 from mailprint.retrieval.fingerprint.codes import QueryCodes, codes_at, query_codes
 from mailprint.retrieval.fingerprint.comparison import Comparison
@@ -23,7 +23,7 @@ RECOGNISED = 0.6
 """An address this similar shows that the view is right, whatever letter it is."""
 
 # How many letters are compared from the first search, from a closer one, and from a search of one glyph.
-_CONTENDERS, _CLOSER_CONTENDERS, _SPOT_CONTENDERS = 6, 3, 6
+_CONTENDERS, _CLOSER_CONTENDERS, _SPOT_CONTENDERS = 6, 3, 12
 _MOST_FETCHED = 400  # from one search, however many turn out to be closed
 
 # The share of a fitting letter's votes from which another may be its twin, and from which it is always compared.
@@ -105,26 +105,39 @@ class Inquiry:
 
     def _search_look_alikes(self) -> None:
         """A street's letters share nearly every code, so the codes where they differ must outvote the rest."""
-        for step in ("line ends", "shortlist", "differences", None):
-            nearest = max(
-                filter(self._is_look_alike, self.compared.values()), key=attrgetter("similarity"), default=None
-            )
-            if nearest is None:
+        for closer_search in (self._by_line_ends, self._by_votes, self._by_differences, self._by_likely_glyphs):
+            look_alikes = filter(self._is_look_alike, self.compared.values())
+            if (nearest := max(look_alikes, key=attrgetter("similarity"), default=None)) is None:
                 return
             places = nearest.differences()
             if len(places) <= _GLYPH_SPOTS and nearest.similarity >= _SAME_BUT_A_GLYPH:
                 self._search_glyph(places)
                 break
-            if self._fitting() or step is None:
+            if self._fitting():
                 return
-            if step == "shortlist":
-                self._compare(self.shortlist[:_CONTENDERS])
-                continue
-            if step == "line ends":  # a longer house number moves its whole line, and then the differences mislead
-                places = self._line_ends(nearest.checks[0].place)
-            self._compare(self._untried(self._tally_around(places).ranked(), _CLOSER_CONTENDERS))
+            self._compare(closer_search(nearest))
         if not self._fitting():
-            self._compare(self.shortlist[:_CONTENDERS])
+            self._compare(self.shortlist[:_CLOSER_CONTENDERS])
+
+    def _by_line_ends(self, nearest: Comparison) -> list[Suspect]:
+        """A longer house number moves its whole line, and then the differences mislead."""
+        points = self._codes.points[within(self._codes.points, nearest.checks[0].place)]
+        across, down = np.moveaxis(points - points[:, None], 2, 0)
+        on_line = np.abs(down) <= _CODE_REACH[1]
+        ends = points[~(on_line & (across < 0)).any(axis=1) | ~(on_line & (across > 0)).any(axis=1)]
+        return self._untried(self._tally_around(ends).ranked())
+
+    def _by_votes(self, _nearest: Comparison) -> list[Suspect]:
+        return self.shortlist[:_CONTENDERS]
+
+    def _by_differences(self, nearest: Comparison) -> list[Suspect]:
+        return self._untried(self._tally_around(nearest.differences()).ranked())
+
+    def _by_likely_glyphs(self, nearest: Comparison) -> list[Suspect]:
+        """Among marks or in a line that moved, the glyph is the largest difference, or the first or last of them."""
+        places = nearest.differences()
+        likely = places[[0, int(places[:, 0].argmin()), int(places[:, 0].argmax())]]
+        return self._untried(self._tally_around(places).ranked_by_spot(self._codes_across(likely)))
 
     def _search_glyph(self, places: Floats) -> None:
         tally = self._tally_around(places)
@@ -132,7 +145,7 @@ class Inquiry:
             self._compare(self._open(tally.ranked(), _CLOSER_CONTENDERS))
             if self._has_sure_fit():
                 return
-        ranked = self._open(tally.ranked_by_spot(self._codes_across(places[0])), _SPOT_CONTENDERS)
+        ranked = self._open(tally.ranked_by_spot(self._codes_across(places[:1])), _SPOT_CONTENDERS)
         for start in range(0, len(ranked), _CLOSER_CONTENDERS):
             self._compare(ranked[start : start + _CLOSER_CONTENDERS])
             if self._has_sure_fit():
@@ -142,14 +155,8 @@ class Inquiry:
         self._doubt_where_rivals_differ()
         return any(comparison.excess <= _BEYOND_DOUBT for comparison in self._fitting())
 
-    def _untried(self, ranked: Iterator[Suspect], count: int) -> list[Suspect]:
-        return self._open((suspect for suspect in ranked if suspect.piece_id not in self.compared), count)
-
-    def _line_ends(self, box: Box) -> Floats:
-        points = self._codes.points[within(self._codes.points, box)]
-        across, down = np.moveaxis(points - points[:, None], 2, 0)
-        on_line = np.abs(down) <= _CODE_REACH[1]
-        return np.asarray(points[~(on_line & (across < 0)).any(axis=1) | ~(on_line & (across > 0)).any(axis=1)])
+    def _untried(self, ranked: Iterator[Suspect]) -> list[Suspect]:
+        return self._open((suspect for suspect in ranked if suspect.piece_id not in self.compared), _CLOSER_CONTENDERS)
 
     def _tally_around(self, places: Floats) -> Tally:
         reaches = (np.abs(self._codes.points[:, None] - places) / _CODE_REACH).max(axis=2).min(axis=1, initial=np.inf)
@@ -157,11 +164,12 @@ class Inquiry:
         codes = QueryCodes(self._codes.words[around], self._codes.certainty[around])
         return Tally(codes, self._shelves, THOROUGH, np.where(reaches[around] < 1, 1, 0.1).astype(np.float32))
 
-    def _codes_across(self, place: Floats) -> QueryCodes:
-        """Codes all over a glyph and its neighbours, since a number's keypoint falls on any of them by chance."""
+    def _codes_across(self, places: Floats) -> QueryCodes:
+        """Codes all over some glyphs and their neighbours, since a number's keypoint falls on any of them by chance."""
         points = self._codes.points
-        on_line = np.exp(-np.square((points - place) / _CODE_REACH).sum(axis=1)) + 1e-9
-        return codes_at(self.query.face, _SPOT_GRID + np.array([place[0], np.average(points[:, 1], weights=on_line)]))
+        on_line = np.exp(-np.square((points - places[:, None]) / _CODE_REACH).sum(axis=2)) + 1e-9
+        middles = np.c_[places[:, 0], on_line @ points[:, 1] / on_line.sum(axis=1)]
+        return codes_at(self.query.face, (middles[:, None] + _SPOT_GRID).reshape(-1, 2))
 
     def _search_twins(self) -> None:
         """Lists every letter that fits, until a run of suspects does not."""
@@ -174,7 +182,9 @@ class Inquiry:
 
     def _doubt_where_rivals_differ(self) -> None:
         fitting = self._fitting()
-        if fitting and (places := [rival.differences() for rival in filter(self._is_look_alike, self.compared.values())]):
+        if fitting and (
+            places := [rival.differences() for rival in filter(self._is_look_alike, self.compared.values())]
+        ):
             for comparison in fitting:
                 comparison.doubt(np.concatenate(places))
 

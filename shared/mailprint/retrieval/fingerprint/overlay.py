@@ -18,6 +18,7 @@ MARGIN = TILE_WIDTH, TILE_HEIGHT
 """Coarse pixels of blank paper put left of and above a region, where the query may have a digit more."""
 _NOTABLE = 26  # the residual, out of 255, from which a spot is always judged
 _ALWAYS_JUDGED = 4
+_AT_A_LINE_END = 1.4  # a spot's weight where numbers stand: a 6 differs from an 8 by no more than a blur does
 _MOST_ASTRAY = 12  # where nothing was found every glyph is a spot, and a few tell what happened there
 _NEAR_INK = np.ones((2 * 3 + 1, 2 * 4 + 1), np.uint8)  # in millimetres
 _ON_INK = np.ones((3, 3), np.uint8)
@@ -90,9 +91,8 @@ class Overlay:
         difference = cv2.GaussianBlur(cv2.subtract(self.seen, self.stored, dtype=cv2.CV_16S), (3, 3), 0)
         residual = cv2.GaussianBlur(cv2.convertScaleAbs(difference), (3, 3), 0)
         near_found = cv2.dilate(self.alignment.similarity, np.ones((3, 3), np.uint8))
-        return _worst(
-            residual, cv2.dilate(self._cells, _NEAR_INK if closely else _ON_INK), near_found, _ALWAYS_JUDGED * closely
-        )
+        near_ink = cv2.dilate(self._cells, _NEAR_INK if closely else _ON_INK)
+        return _worst(residual, self._cells, near_ink, near_found, _ALWAYS_JUDGED * closely)
 
     def patches(self, spots: Pixels) -> Floats:
         """Shape (n, PATCH, PATCH, 4): stored and query ink around each spot, then their coarse surroundings."""
@@ -115,7 +115,14 @@ def _sample(image: Pixels, x: float, y: float, outside: np.float32) -> np.float3
 
 
 @kernel
-def _worst(residual: Pixels, near_ink: Pixels, near_found: Pixels, fewest: int) -> Pixels:
+def _ends_a_line(cells: Pixels, at: int) -> bool:
+    """Whether a cell is in the first or last three millimetres of the ink in its row."""
+    inked = np.flatnonzero(cells > _INKED)
+    return len(inked) > 0 and min(abs(at - inked[0]), abs(at - inked[-1])) < 3
+
+
+@kernel
+def _worst(residual: Pixels, cells: Pixels, near_ink: Pixels, near_found: Pixels, fewest: int) -> Pixels:
     peaks = []
     for y in range(1, residual.shape[0] - 1):
         for x in range(1, residual.shape[1] - 1):
@@ -123,7 +130,8 @@ def _worst(residual: Pixels, near_ink: Pixels, near_found: Pixels, fewest: int) 
             if value >= (_NOTABLE // 2 if fewest else _NOTABLE) and near_ink[y // 4, x // 4] > _INKED:
                 around = max(residual[y, x - 1], residual[y, x + 1], residual[y - 1, x], residual[y + 1, x])
                 if value >= around:
-                    peaks.append((-np.int64(value), x, y))
+                    weight = _AT_A_LINE_END if fewest and _ends_a_line(cells[y // 4], x // 4) else 1.0
+                    peaks.append((-round(weight * value), x, y))
     peaks.sort()
     spots, count, astray = np.empty((len(peaks), 2), np.int64), 0, 0
     taken = np.zeros(residual.shape, np.bool_)
