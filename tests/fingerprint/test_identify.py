@@ -116,6 +116,49 @@ def test_the_same_address_on_another_senders_envelope_is_another_letter():
     assert Store({"ours": seen(house(ours, 5), seed="first")}).match(seen(house(theirs, 5))) is None
 
 
+@pytest.mark.parametrize("seed", [1002, 1004, 1012])
+def test_the_same_address_on_an_envelope_with_another_layout_is_another_letter(seed):
+    ours = envelope("bulk", seed)
+    others = (envelope("bulk", f"{seed}-{number}").sheet for number in range(99))
+    theirs = replace(ours, sheet=next(sheet for sheet in others if sheet.shape == ours.sheet.shape))
+    theirs.sheet[ours.slot.area] = np.median(theirs.sheet)
+    store = Store({"ours": seen(house(ours, 5), seed="first")})
+    assert store.match(seen(house(theirs, 5))) is None
+    assert store.match(seen(house(ours, 5), "cancelled", "label")) == "ours"
+
+
+@pytest.mark.parametrize("seed", [1054, 1087])
+def test_a_slogan_that_outranks_the_address_does_not_stand_in_for_it(seed):
+    cover = envelope(("bulk", "window")[seed % 2], seed)
+    letter = cover.addressed(["Ines Okafor", "7 Quay Road", "88120 Tollmouth"])
+    store = Store({"only": seen(letter, seed="first")})
+    assert store.match(seen(letter)) == "only"
+    assert store.match(seen(house(cover, 19), "hidden")) is None
+
+
+@pytest.mark.parametrize("seed", [0, 36])
+def test_an_image_cropped_through_the_senders_print_is_the_same_letter(seed):
+    letter = house(envelope("bulk", seed), 5)
+    scan = seen(letter)
+    cropped = Scan(scan.grey[130:-40, 130:-130], scan.dpi)
+    assert Store({"only": seen(letter, seed="first")}).match(cropped) == "only"
+
+
+def test_a_faint_postmark_under_a_new_one_is_not_another_address():
+    def card(faint, dark=()):
+        grey = np.full((880, 1700), 230, np.uint8)
+        blocks = ((["Ines Okafor", "7 Quay Road", "88120 Tollmouth"], 700, 450, 30, 3), (faint, 700, 200, 185, 2))
+        for lines, x, y, tone, width in (*blocks, (dark, 690, 180, 10, 4)):
+            for row, text in enumerate(lines):
+                cv2.putText(grey, text, (x, y + 40 * row), cv2.FONT_HERSHEY_SIMPLEX, 1, tone, width, cv2.LINE_AA)
+        return Scan(cv2.GaussianBlur(grey, (3, 3), 0), 200)
+
+    old = ["HARWICK NORTH", "14 AUG 1130 PM", "SORTING OFFICE"]
+    store = Store({"only": card(old)})
+    assert store.match(card(old, ["Mail Centre 67", "04 March 2027", "Delivered by us"])) == "only"
+    assert store.match(card(["Anton Weber GmbH", "19 Mill Lane Yard", "10245 Greyborough"])) is None
+
+
 def drawn_on(letter, draw):
     sheet = letter.envelope.sheet.copy()
     draw(sheet, letter.place)

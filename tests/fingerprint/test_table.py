@@ -13,7 +13,7 @@ def random_letters(count, seed=0):
 
 def nearest(table, words, certainty=None):
     certainty = np.ones((len(words), 2 * BITS), np.float32) if certainty is None else certainty
-    found = Neighbours.none(len(words), 4)
+    found = Neighbours.none(np.full(len(words), 4))
     table.search(Probes.of(QueryCodes(words, certainty), 3), 0, found)
     return found.letters[:, 0] >> 1, found.letters[:, 0] & 1, found.distances[:, 0]
 

@@ -132,13 +132,24 @@ def _view(layers: list[_Layer], outline: Outline, dpi: float, turns: int) -> Fac
         left, top = (centre / layer.reduction - 0.5 for centre in outline.centre)
         return layer.grey, np.array([[cos, -sin, left - cos * x + sin * y], [sin, cos, top - sin * x - cos * y]])
 
-    grey = _warp(*sampling(COARSE), (width // COARSE, height // COARSE))
+    layer, to_layer = sampling(COARSE)
+    grey = _warp(layer, to_layer, (width // COARSE, height // COARSE))
     paper = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _WIDEST_STROKE)
     darkness = _darkness(grey, paper)
     # Noise is large beside the tone of a dark belt or picture, and would pass for ink there.
-    sample = np.sort(paper[::16, ::16], axis=None)
+    sample = np.sort(paper[::16, ::16], axis=None, kind="stable")
     lit = cv2.threshold(paper, 0.3 * int(sample[len(sample) * 9 // 10]), 255, cv2.THRESH_BINARY)[1]
+    _clear_beyond(lit, layer, to_layer)
     return Face(grey, cv2.bitwise_and(paper, lit), cv2.bitwise_and(darkness, lit), *sampling(1))
+
+
+def _clear_beyond(mask: Pixels, source: Pixels, to_source: NDArray[np.float64]) -> None:
+    """Print at the image's edge is drawn out into stripes beyond it, which would pass for other print."""
+    height, width = source.shape
+    corners = np.array([[[-1, -1], [width, -1], [width, height], [-1, height]]], np.float64)
+    shown = np.zeros_like(mask)
+    cv2.fillConvexPoly(shown, cv2.transform(corners, cv2.invertAffineTransform(to_source)).astype(np.int32), 255)
+    mask &= shown
 
 
 def _warp(source: Pixels, to_source: NDArray[np.float64], size: tuple[int, int]) -> Pixels:

@@ -41,8 +41,8 @@ def find_outline(small: Pixels, reduction: int) -> Outline:
 
 def _hull(tone: Pixels) -> Pixels | None:
     """The convex hull of what differs from the belt, or None if the image shows no belt."""
-    rim = np.sort(np.concatenate([tone[0, ::4], tone[-1, ::4], tone[::4, 0], tone[::4, -1]]))
-    sample = np.sort(tone[::8, ::8], axis=None)
+    rim = np.sort(np.concatenate([tone[0, ::4], tone[-1, ::4], tone[::4, 0], tone[::4, -1]]), kind="stable")
+    sample = np.sort(tone[::8, ::8], axis=None, kind="stable")
     belt, paper = int(rim[len(rim) * 2 // 5]), int(sample[len(sample) * 3 // 4])
     if belt < 0.55 * paper:
         letter, least = cv2.threshold(tone, belt + 0.3 * (paper - belt), 1, cv2.THRESH_BINARY)[1], 0.02

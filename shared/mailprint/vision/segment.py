@@ -28,10 +28,14 @@ class Block:
     cells: Pixels
     """Nonzero for each cell of the box that belongs to the block."""
 
+    def window(self, cells: Pixels) -> Pixels:
+        """A view of the block's box in an array of the face's cells."""
+        x, y, width, height = self.box
+        return cells[y // CELL : (y + height) // CELL, x // CELL : (x + width) // CELL]
+
     def cut(self, cells: Pixels) -> Pixels:
-        """The block's part of an array of the face's cells, 0 elsewhere in its box."""
-        x, y, width, height = (side // CELL for side in self.box)
-        return cv2.bitwise_and(cells[y : y + height, x : x + width], self.cells)
+        """The same, with 0 for the cells that are not the block's."""
+        return cv2.bitwise_and(self.window(cells), self.cells)
 
     def mask(self, step: int = 1) -> Pixels:
         """Which pixels of the box belong to the block, with pixels `step` times the size of the ink's."""
@@ -50,7 +54,7 @@ def inked_cells(darkness: Pixels, paper: Pixels) -> tuple[Pixels, Pixels]:
     strong = 255 - int(np.searchsorted(counts, 60))  # the darkness of the letter's best 60 square millimetres
     inked: Pixels = cv2.threshold(peaks, max(_FAINTEST_INK, 0.14 * strong), 1, cv2.THRESH_BINARY)[1]
     contrast = cv2.multiply(peaks, _tones(paper), scale=1 / 255)  # in grey levels, which is how noise comes
-    sample = np.sort(contrast[::4, ::4], axis=None)
+    sample = np.sort(contrast[::4, ::4], axis=None, kind="stable")
     inked &= contrast > 2 * int(sample[len(sample) // 3]) + 1
     shaped = _shaped_cells(darkness, inked)
     straight: Pixels = inked - shaped

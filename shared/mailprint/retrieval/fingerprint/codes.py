@@ -62,8 +62,8 @@ class QueryCodes:
         return (self.words & np.uint64(2**POSITION_BITS - 1)).astype(np.float32)
 
 
-def query_codes(face: Face) -> QueryCodes:
-    points, strength = keypoints(face.coarse, face.inked)
+def query_codes(face: Face, cells: Pixels) -> QueryCodes:
+    points, strength = keypoints(face.coarse, cells)
     if len(points) > _MOST_QUERY_CODES:  # dense print: keep the middle, where an address is likelier
         off_centre = np.square(points / face.coarse.shape[::-1] - 0.5).sum(axis=1)
         points = points[np.argsort(off_centre - strength / 2000)[:_MOST_QUERY_CODES]]

@@ -1,14 +1,18 @@
 """The fine match: compares one stored letter with the query, region by region."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
 import cv2
 import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
 from mailprint.record.ink import Ink, Region
 from mailprint.retrieval.fingerprint.decision import Evidence, PairedRegion, Spot
+from mailprint.retrieval.fingerprint.envelope import is_another_envelope
 from mailprint.retrieval.fingerprint.judge import CHANGED
 from mailprint.retrieval.fingerprint.overlay import MARGIN, PATCH, Overlay
-from mailprint.retrieval.fingerprint.query import Query, share_within, within
+from mailprint.retrieval.fingerprint.query import Query, within
 from mailprint.retrieval.fingerprint.region_check import RegionCheck, Role, box_around
 from mailprint.retrieval.fingerprint.votes import Suspect
 from mailprint.vision.segment import CELL
@@ -18,9 +22,12 @@ _LIKE_AN_ADDRESS = 0.55  # of the likeness of the likeliest region
 _LEAST_PRINT_SHARE = 30  # below this a region is a picture, which cameras render too differently to contradict
 _LEAST_LIKENESS = 8  # below this a region is a scrap of a border or a picture
 _AMPLE_TILES = 140  # more than a printed address has
+# Over a region that is gone, what was found is the address if it has this much more likeness, or times the ink.
+_CLEAR_LEAD, _OUTWEIGHING = 60, 2.5
 _COMMON_CODES = 2
 _LEAST_SEEN = 0.35  # of the likeliest address alone: a picture can pass for the rest
 _MOST_SLIP = 20 * MM / COARSE  # of one region against another: an insert slides, and a belt stretches
+_GONE = 0.2  # share of a region found
 _WHOLE = 0.8  # share of a region found
 _NEARLY_THE_SAME = 0.45  # share of a region found
 
@@ -51,10 +58,12 @@ class Comparison:
                 continue
             self._check_next(seeking=leading or bool(self.checks) or not len(self._seeds(regions[0])))
 
-    def finish(self) -> None:
-        """Checks the remaining regions of a letter that was ruled out."""
+    def every_check(self) -> Iterator[RegionCheck]:
+        """Goes on to the remaining regions of a letter that was ruled out, as far as the caller reads."""
+        yield from self.checks
         while self._waiting:
             self._check_next(seeking=True)
+            yield self.checks[-1]
 
     def _is_known_print(self, region: Region) -> bool:
         """Whether a region is a mailing's envelope and need not be read, as the address and the envelope both fit."""
@@ -90,7 +99,7 @@ class Comparison:
         role: Role = "maybe address" if self._is_address(region) else "other"
         if not self.checks and overlay.alignment.tiles < _AMPLE_TILES:
             role = "address"
-        self.checks.append(check := RegionCheck(self._waiting.pop(0), box, overlay, role))
+        self.checks.append(check := RegionCheck(self._waiting.pop(0), box, overlay, role, self._address_tiles))
         if len(self.checks) == 1 and check.state == "fits":
             self._drop_far_pairs(check)
 
@@ -102,6 +111,10 @@ class Comparison:
             self._pairs = self._pairs[near]
 
     @property
+    def _address_tiles(self) -> int:
+        return sum(check.overlay.alignment.sure_tiles for check in self.checks if check.is_address)
+
+    @property
     def _ruled_out(self) -> bool:
         unseen = sum(_claim(check.region) * (1 - _seen(check)) for check in self.checks)
         likeliest = _seen(self.checks[0]) if self.checks else 1
@@ -110,14 +123,23 @@ class Comparison:
 
     @property
     def fits(self) -> bool:
-        if self._waiting or self._ruled_out:
-            return False
-        # The same address on another sender's envelope. One label or postmark hides a single region at most.
-        others = [check for check in self.checks if not check.is_address]
-        if any(check.vouches for check in others):
-            return True
-        pictures = self._query.face.pictures
-        return sum(check.overlay.shows_other_ink and share_within(check.place, pictures) < 0.5 for check in others) < 2
+        return not (self._waiting or self._ruled_out or self._may_lack_its_address or self._is_another_envelope)
+
+    @cached_property
+    def _may_lack_its_address(self) -> bool:
+        """A slogan or a sender's address can outrank the address, and must not stand in for it when that is covered."""
+        return any(
+            check.is_address
+            and check.found < _GONE
+            and check.region.address_likeness > self.address_likeness - _CLEAR_LEAD
+            and check.overlay.alignment.tiles > self._address_tiles / _OUTWEIGHING
+            and not check.overprinted
+            for check in self.checks
+        )
+
+    @cached_property
+    def _is_another_envelope(self) -> bool:
+        return is_another_envelope(self.checks, self._query, self.found_cells, self.checks[0].found >= _WHOLE)
 
     @property
     def excess(self) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Floats
 from mailprint.record.ink import Ink
-from mailprint.retrieval.fingerprint.codes import QueryCodes, codes_at, query_codes
+from mailprint.retrieval.fingerprint.codes import QueryCodes, codes_at
 from mailprint.retrieval.fingerprint.comparison import Comparison
 from mailprint.retrieval.fingerprint.proof import proven
 from mailprint.retrieval.fingerprint.query import Query, within
@@ -24,6 +24,7 @@ RECOGNISED = 0.6
 
 # How many letters are compared from the first search, from a closer one, and from a search of one glyph.
 _CONTENDERS, _CLOSER_CONTENDERS, _SPOT_CONTENDERS = 6, 3, 12
+_LIKELY_ADDRESS, _ENVELOPE_WEIGHT = 0.7, 0.3  # the promise from which a code has its full vote, and the least vote
 _MOST_FETCHED = 400  # from one search, however many turn out to be closed
 
 # The share of a fitting letter's votes from which another may be its twin, and from which it is always compared.
@@ -41,11 +42,12 @@ _SPOT_GRID = np.stack(np.meshgrid(np.arange(-18, 19), np.arange(-3, 3.1, 1.5)), 
 class Inquiry:
     def __init__(self, face: Face, shelves: Sequence[Shelf], fetch: Fetch, top: int) -> None:
         self._shelves, self._fetch = shelves, fetch
-        self._codes = query_codes(face)
+        self.query = Query(face)
+        self._codes = self.query.codes
         self._inks: dict[str, bytes | None] = {}
         self.compared: dict[str, Comparison] = {}
-        tally = Tally(self._codes, shelves)
-        self.query = Query(face, self._codes.points, self._codes.points[tally.crowded])
+        tally = Tally(self._codes, shelves, weights=(self.query.promise / _LIKELY_ADDRESS).clip(_ENVELOPE_WEIGHT, 1))
+        self.query.common = self._codes.points[tally.crowded]
         self.shortlist = self._open(tally.ranked(), max(top, _CONTENDERS))
         self._compare(self.shortlist[:_CONTENDERS], until_look_alike=True)
         self._search_look_alikes()

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mailprint.record.arrays import COARSE, Floats, Pixels
+from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
 from mailprint.record.jit import inlined, kernel
 from mailprint.retrieval.fingerprint.align import TILE_HEIGHT, TILE_WIDTH, Alignment, align
 from mailprint.retrieval.fingerprint.query import Query, softened
@@ -24,6 +24,9 @@ _NEAR_INK = np.ones((2 * 3 + 1, 2 * 4 + 1), np.uint8)  # in millimetres
 _ON_INK = np.ones((3, 3), np.uint8)
 _INKED = 16  # the mean darkness of a millimetre
 _OTHER_INK = 0.25  # of the stored ink
+_STRAY = round(3 * MM)
+_TRACE = 24  # darkness
+_STILL_MISSING = 0.1  # of the ink that is missing at a wrong place; another address in the same font lacks over 0.2
 _APART = 5  # coarse pixels
 
 
@@ -67,6 +70,18 @@ class Overlay:
     def shows_other_ink(self) -> bool:
         """Whether the query has a fair amount of ink where the region was not found, as opposed to a blank or a gap."""
         return self.alignment.other_ink > _OTHER_INK
+
+    def lies_under_marks(self, place: Box) -> bool:
+        """Whether all of the region's ink is there, near `place`, though darker marks keep its tiles from aligning."""
+        face, (left, top), (x, y, width, height) = self.query.face, np.multiply(MARGIN, COARSE), place
+        corners = np.array([[x - _STRAY, y - _STRAY], [x + width + _STRAY, y + height + _STRAY]])
+        start, end = (corners // COARSE * COARSE).clip(0, face.size)
+        if (end - start < (width, height)).any():
+            return False
+        inked = cv2.GaussianBlur(face.darkness((*start, *(end - start))), (3, 3), 0) > _TRACE
+        strokes = (self.fine[top : top + height, left : left + width] > 127).astype(np.float32)
+        missing = cv2.matchTemplate((~inked).astype(np.float32), strokes, cv2.TM_CCORR)
+        return bool(missing.min() < _STILL_MISSING * np.median(missing) - 1)
 
     def both_inked_at(self, points: Pixels) -> NDArray[np.bool_]:
         """Whether the query and the region each have ink to speak of within a millimetre or two of each point."""

@@ -12,13 +12,12 @@ import cv2
 
 from mailprint.record.arrays import COARSE, Pixels
 from mailprint.retrieval.fingerprint.comparison import Comparison
-from mailprint.retrieval.fingerprint.query import Query, share_within
+from mailprint.retrieval.fingerprint.query import CLEAR_ADDRESS, UNEXPLAINED, Query, share_within
 from mailprint.retrieval.fingerprint.region_check import RegionCheck
 from mailprint.vision.segment import CELL
 
-_CLEAR_ADDRESS = 128  # likeness
 _OUTSHINING = 1.6  # a block this much likelier than any that was found is the address, and the stored letter lacks it
-_UNEXPLAINED, _EXPLAINED = 0.2, 0.4  # of a block's ink; a note may have joined it
+_EXPLAINED = 0.4  # of a block's ink; a note may have joined it
 _COULD_BE_THE_ADDRESS = 0.45  # of the likeness of what was found
 _RIVALS = 4
 _MOSTLY = 0.5  # share of a region found
@@ -37,13 +36,11 @@ class _Account:
     @classmethod
     def of(cls, comparison: Comparison, query: Query) -> "_Account":
         found = comparison.found_cells()
-        inked_and_found = query.face.inked & found
         familiar, strange = comparison.address_likeness * comparison.checks[0].found ** 2, 0
-        for block, appraisal in query.tall_blocks:
-            share = cv2.countNonZero(block.cut(inked_and_found)) / appraisal.cells
+        for appraisal, share in query.shares_in(found):
             if share >= _EXPLAINED:
                 familiar = max(familiar, appraisal.address_likeness)
-            elif share < _UNEXPLAINED or comparison.partly_covered:
+            elif share < UNEXPLAINED or comparison.partly_covered:
                 strange = max(strange, appraisal.address_likeness)
         return cls(comparison, found, familiar, strange)
 
@@ -59,12 +56,12 @@ def proven(compared: list[Comparison], query: Query, rivals: Iterator[Comparison
     accounts = [
         account
         for account in accounts
-        if account.strange < max(_OUTSHINING * account.familiar, _CLEAR_ADDRESS)
+        if account.strange < max(_OUTSHINING * account.familiar, CLEAR_ADDRESS)
         and not (account.leaves_an_address and account.strange > least_strange)
     ]
     if len(accounts) == 1:
         account, comparison = accounts[0], accounts[0].comparison
-        weak = account.familiar < _CLEAR_ADDRESS or account.leaves_an_address
+        weak = account.familiar < CLEAR_ADDRESS or account.leaves_an_address
         hidden = comparison.partly_covered or any(
             other.checks[0].state == "unseen" for other in compared if other.checks
         )
@@ -85,10 +82,7 @@ def _is_only_an_envelope(account: _Account, rivals: Iterator[Comparison]) -> boo
 
 def _shares_all(rival: Comparison, comparison: Comparison, found: Pixels) -> bool:
     """Whether the rival has most of the print that was `found`, and differs in none of it."""
-    if any(_contradicts(check, found) for check in rival.checks):
-        return False
-    rival.finish()
-    if any(_contradicts(check, found) for check in rival.checks):
+    if any(_contradicts(check, found) for check in rival.every_check()):
         return False
     telling = comparison.found_cells(addresses_only=True)
     return cv2.countNonZero(cv2.bitwise_and(telling, rival.found_cells())) >= 0.8 * cv2.countNonZero(telling)

@@ -1,6 +1,6 @@
 """What all comparisons of one lookup share."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from functools import cached_property
 
 import cv2
@@ -9,33 +9,61 @@ from numpy.typing import NDArray
 
 from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
 from mailprint.record.jit import kernel
+from mailprint.retrieval.fingerprint.codes import QueryCodes, query_codes
 from mailprint.vision.address import Appraisal, appraise
 from mailprint.vision.face import Face
 from mailprint.vision.segment import CELL, Block
 
+CLEAR_ADDRESS = 128  # likeness
+UNEXPLAINED = 0.2  # a letter that accounts for less of a block's ink does not have that block
+_HOPELESS = 0.05  # promise; a stored letter keeps next to no codes of its pictures
+_ONE_LINE = 0.2  # promise
 _COMMON = 0.43  # share of the codes
 _SEVERAL_LINES = 8 * MM
 
 
-@dataclass(frozen=True)
 class Query:
-    face: Face
-    points: Floats = field(default_factory=lambda: np.empty((0, 2), np.float32))
-    """The coarse x and y of its codes."""
-    common: Floats = field(default_factory=lambda: np.empty((0, 2), np.float32))
-    """Those of them that many stored letters have."""
+    def __init__(self, face: Face) -> None:
+        self.face = face
+        self.common: Floats = np.empty((0, 2), np.float32)
+        """The points of those codes that a search found in many stored letters."""
+
+    @cached_property
+    def codes(self) -> QueryCodes:
+        return query_codes(self.face, (self._promise >= _HOPELESS).view(np.uint8) & self.face.inked)
+
+    @property
+    def promise(self) -> Floats:
+        """For each code, from 0 to 1: how much its block looks like an address, beside the likeliest block."""
+        columns, rows = (self.codes.points.T // (CELL // COARSE)).astype(np.intp)
+        return np.asarray(self._promise[rows, columns])
+
+    @cached_property
+    def _promise(self) -> Floats:
+        best = max((appraisal.address_likeness for _, appraisal in self.tall_blocks), default=0)
+        cells = np.full(self.face.inked.shape, best < CLEAR_ADDRESS, np.float32)
+        shares = [(block, appraisal.address_likeness / max(best, 1)) for block, appraisal in self.tall_blocks]
+        for block, share in (*shares, *((block, _ONE_LINE) for block in self.face.blocks if not _is_tall(block))):
+            window = block.window(cells)
+            np.maximum(window, block.cells * np.float32(share), out=window)
+        return cells
 
     @cached_property
     def soft(self) -> Pixels:
         soft = softened(self.face.coarse)
-        sample = np.sort(soft[::12, ::12], axis=None)
+        sample = np.sort(soft[::12, ::12], axis=None, kind="stable")
         grain = float(sample[len(sample) // 3])  # noise makes blank paper a little dark, and stored paper is not
         return cv2.subtract(soft, np.array([grain]))
 
     @cached_property
     def tall_blocks(self) -> list[tuple[Block, Appraisal]]:
         """The blocks that could be an address."""
-        return [(block, appraise(self.face, block)) for block in self.face.blocks if block.box[3] >= _SEVERAL_LINES]
+        return [(block, appraise(self.face, block)) for block in self.face.blocks if _is_tall(block)]
+
+    def shares_in(self, cells: Pixels) -> Iterator[tuple[Appraisal, float]]:
+        """For each tall block, the share of its ink that lies in `cells`."""
+        inked = self.face.inked & cells
+        return ((found, cv2.countNonZero(block.cut(inked)) / found.cells) for block, found in self.tall_blocks)
 
     def likeness_at(self, box: Box) -> int:
         """How much the query's print in and around `box` looks like an address."""
@@ -43,7 +71,12 @@ class Query:
 
     def is_common(self, box: Box) -> bool:
         """Whether many stored letters share the query's print in `box`."""
-        return bool(np.count_nonzero(within(self.common, box)) >= _COMMON * np.count_nonzero(within(self.points, box)))
+        common, every = (np.count_nonzero(within(points, box)) for points in (self.common, self.codes.points))
+        return bool(common >= _COMMON * every)
+
+
+def _is_tall(block: Block) -> bool:
+    return block.box[3] >= _SEVERAL_LINES
 
 
 @kernel

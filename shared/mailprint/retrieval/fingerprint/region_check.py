@@ -17,7 +17,7 @@ from mailprint.retrieval.fingerprint.overlay import MARGIN, Overlay
 # Log-odds of changed print from which a spot rules a letter out, by where the spot is.
 WHERE_RIVALS_DIFFER = -1.5
 IN_ADDRESS = 2.0
-ELSEWHERE = 5.0
+ELSEWHERE = 6.0
 
 _BESIDE_A_LABEL = 3.0  # added to the limit
 _FOUND = 0.3  # share of a region's ink that must be found before its spots mean anything
@@ -40,8 +40,10 @@ Role = Literal["address", "maybe address", "other"]
 class RegionCheck:
     """Points are in coarse pixels of the overlay; places are in coarse pixels of the query."""
 
-    def __init__(self, region: Region, box: Box, overlay: Overlay, role: Role) -> None:
+    def __init__(self, region: Region, box: Box, overlay: Overlay, role: Role, earlier_tiles: int) -> None:
+        """`earlier_tiles` is the ink of the letter's likelier addresses."""
         self.region, self.box, self.overlay, self.role = region, box, overlay, role
+        self._earlier_tiles = earlier_tiles
         self.found = overlay.alignment.found_share
         if role == "address" and overlay.alignment.quality < _CHANCE_LIKENESS and overlay.shows_other_ink:
             self.found = 0.0
@@ -80,8 +82,9 @@ class RegionCheck:
                 break
             self._judge(spots[start:stop], IN_ADDRESS)
             doubtful = self.odds[:, SAME] < 0
-            # The larger the region and the more harmless spots it has, the likelier that one looks changed by chance.
-            chances = max((len(spots) - doubtful.sum()) / _FIRST_SPOTS, 1) * max(tiles / _ADDRESS_TILES, 1) ** 2
+            # The more ink and the more harmless spots there are, the likelier that one looks changed by chance.
+            extent = max((self._earlier_tiles + tiles) / _ADDRESS_TILES, 1)
+            chances = max((len(spots) - doubtful.sum()) / _FIRST_SPOTS, 1) * extent**2
             excesses = self.odds[:, CHANGED] - IN_ADDRESS - math.log(chances)
             if self.role == "maybe address" and excesses.max() > 0:
                 excesses -= _BESIDE_A_LABEL * _near(self.points, self.covered, _LABEL_REACH)
@@ -142,7 +145,13 @@ class RegionCheck:
     @cached_property
     def reprinted(self) -> bool:
         """It was replaced by a block of print much like it, and not by a postmark or a picture."""
-        return self.replaced and self.overlay.query.likeness_at(self.place) >= 0.5 * self.region.address_likeness
+        if not self.replaced or self.overlay.query.likeness_at(self.place) < 0.5 * self.region.address_likeness:
+            return False
+        return not self.overprinted
+
+    @cached_property
+    def overprinted(self) -> bool:
+        return self.overlay.lies_under_marks(self.place)
 
     @property
     def state(self) -> RegionState:

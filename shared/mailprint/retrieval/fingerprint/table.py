@@ -37,11 +37,13 @@ class Neighbours:
     """The number of the table times 2**33, plus the letter's row times 2, plus 1 if it lies upside down."""
     places: Integers
     """The x of the stored code times 2**POSITION_BITS, plus its y."""
+    wanted: Integers
+    """How many neighbours each code is to have."""
 
     @classmethod
-    def none(cls, codes: int, neighbours: int) -> "Neighbours":
-        shape = codes, neighbours
-        return cls(np.full(shape, FARTHEST, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.int64))
+    def none(cls, wanted: Integers) -> "Neighbours":
+        shape = len(wanted), wanted.max(initial=1)
+        return cls(np.full(shape, FARTHEST, np.int64), np.zeros(shape, np.int64), np.zeros(shape, np.int64), wanted)
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ class CodeTable:
     def search(self, query: "Probes", number: int, found: Neighbours) -> None:
         """Improves `found` with this table's codes. `number` tells its letters from those of other tables."""
         table, probes = (self.even, self.odd, self.rows, self.starts), (query.words, query.sure, query.certainty)
-        _search(*table, *probes, query.doubted, number, found.distances, found.letters, found.places)
+        _search(*table, *probes, query.doubted, number, found.distances, found.letters, found.places, found.wanted)
 
 
 @dataclass(frozen=True)
@@ -149,6 +151,7 @@ def _search(
     distances: Integers,
     letters: Integers,
     places: Integers,
+    wanted: Integers,
 ) -> None:
     windows = _windows(even, odd, starts, words, certainty, doubted)
     measured = np.empty(_WINDOW, np.uint64)
@@ -164,7 +167,7 @@ def _search(
                 distance = _ones(a) + _ones(a & sure_even) + min(upright, turned)
                 measured[index] = distance << np.uint64(1) | np.uint64(turned < upright)
             for index in range(len(evens)):
-                distance, slot = np.int64(measured[index]) >> 1, len(nearest) - 1
+                distance, slot = np.int64(measured[index]) >> 1, wanted[code] - 1
                 if distance < nearest[slot]:
                     while slot and nearest[slot - 1] > distance:
                         nearest[slot], found[slot] = nearest[slot - 1], found[slot - 1]
@@ -172,11 +175,12 @@ def _search(
                         slot -= 1
                     # Most are pushed out again, so for now only note where it is, as a negative number.
                     nearest[slot], found[slot] = distance, ~((first + index) << 1 | np.int64(measured[index]) & 1)
-    for code, slot in np.ndindex(letters.shape):
-        if letters[code, slot] < 0:
-            at, flipped = divmod(~letters[code, slot], 2)
-            letters[code, slot] = number << 33 | np.int64(rows[at]) << 1 | flipped
-            places[code, slot] = np.int64(even[at] & _POSITION) << POSITION_BITS | np.int64(odd[at] & _POSITION)
+    for code in range(len(words)):
+        for slot in range(wanted[code]):
+            if letters[code, slot] < 0:
+                at, flipped = divmod(~letters[code, slot], 2)
+                letters[code, slot] = number << 33 | np.int64(rows[at]) << 1 | flipped
+                places[code, slot] = np.int64(even[at] & _POSITION) << POSITION_BITS | np.int64(odd[at] & _POSITION)
 
 
 @kernel

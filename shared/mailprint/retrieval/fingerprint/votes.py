@@ -12,6 +12,7 @@ from mailprint.retrieval.fingerprint.codes import POSITION_BITS, QueryCodes
 from mailprint.retrieval.fingerprint.table import FARTHEST, CodeTable, Integers, Neighbours, Probes
 
 _ALLIES = 5
+_CROWD = 16  # letters
 _SUPPORT_AS_DISTANCE = 8  # what e times the votes, or the voters, is worth against a nearer code
 _SAME_PRINT = 30  # distance; in a large store, other syllables of the same font come nearer than `FARTHEST`
 
@@ -40,13 +41,15 @@ class Suspect:
 class Effort:
     neighbours: int
     """Print that more letters than this share gets almost no vote."""
+    in_address: int
+    """The same for a code of full weight. In a large mailing, only the combination of an address's words is rare."""
     doubted: int
     """Leading bits that are tried both ways; each doubles the cost."""
 
 
-QUICK = Effort(neighbours=16, doubted=3)
-THOROUGH = Effort(neighbours=128, doubted=4)
-_DENSE = Effort(neighbours=32, doubted=5)
+QUICK = Effort(neighbours=_CROWD, in_address=64, doubted=3)
+THOROUGH = Effort(neighbours=128, in_address=128, doubted=4)
+_DENSE = Effort(neighbours=32, in_address=32, doubted=5)
 
 
 class Tally:
@@ -56,19 +59,19 @@ class Tally:
         self, codes: QueryCodes, shelves: Sequence[Shelf], effort: Effort = QUICK, weights: Floats | None = None
     ) -> None:
         self._shelves = shelves
-        found = self._search(codes, effort)
-        self.crowded = found.distances[:, -1] < _SAME_PRINT
-        """For each code, whether all its neighbours are the same print."""
         weights = np.ones(len(codes.words), np.float32) if weights is None else weights
-        letters, pairs = _ballots(found.distances, found.letters, found.places, codes.points, weights)
+        found = self._search(codes, np.where(weights < 1, effort.neighbours, effort.in_address), effort.doubted)
+        self.crowded = found.distances[:, :_CROWD].max(axis=1) < _SAME_PRINT
+        """For each code, whether a crowd of letters has the same print."""
+        letters, pairs = _ballots(found.distances, found.letters, found.places, found.wanted, codes.points, weights)
         order = np.argsort(letters)
         letters, self._pairs = letters[order], pairs[order]
         self._bounds = np.flatnonzero(np.diff(letters, prepend=-1, append=-1))
         self._letters = letters[self._bounds[:-1]]
         self._votes = _count(self._pairs, self._bounds, letters)
 
-    def _search(self, codes: QueryCodes, effort: Effort) -> Neighbours:
-        probes, found = Probes.of(codes, effort.doubted), Neighbours.none(len(codes.words), effort.neighbours)
+    def _search(self, codes: QueryCodes, wanted: Integers, doubted: int) -> Neighbours:
+        probes, found = Probes.of(codes, doubted), Neighbours.none(wanted)
         for number, shelf in enumerate(self._shelves):
             shelf.codes.search(probes, number, found)
         return found
@@ -79,7 +82,7 @@ class Tally:
 
     def ranked_by_spot(self, codes: QueryCodes) -> Iterator[Suspect]:
         """The letters with votes, by how closely they match `codes`, which were taken at every pixel of one spot."""
-        found = self._search(codes, _DENSE)
+        found = self._search(codes, np.full(len(codes.words), _DENSE.neighbours), _DENSE.doubted)
         hit = (found.distances < FARTHEST) & np.isin(found.letters, self._letters)
         nearest = np.full(len(self._letters), FARTHEST)
         np.minimum.at(nearest, np.searchsorted(self._letters, found.letters[hit]), found.distances[hit])
@@ -99,17 +102,17 @@ class Tally:
 
 @kernel
 def _ballots(
-    distances: Integers, letters: Integers, places: Integers, points: Floats, weights: Floats
+    distances: Integers, letters: Integers, places: Integers, wanted: Integers, points: Floats, weights: Floats
 ) -> tuple[Integers, Floats]:
     """A code's vote is its margin over the last neighbour, shared among those as near: common print counts little."""
     chosen, pairs = np.empty(distances.size, np.int64), np.empty((distances.size, 5), np.float32)
     count = 0
     for code in range(len(distances)):
-        first, total = count, 0.0
-        for slot in range(distances.shape[1]):
+        first, total, farthest = count, 0.0, distances[code, wanted[code] - 1]
+        for slot in range(wanted[code]):
             if distances[code, slot] == FARTHEST:
                 break
-            margin = distances[code, -1] - distances[code, slot] + 1  # never 0, or identical letters would hide
+            margin = farthest - distances[code, slot] + 1  # never 0, or identical letters would hide
             repeated = False
             for earlier in range(first, count):
                 repeated |= chosen[earlier] == letters[code, slot]
