@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import cv2
 import numpy as np
@@ -147,9 +148,9 @@ def _clear_beyond(mask: Pixels, source: Pixels, to_source: NDArray[np.float64]) 
     """Print at the image's edge is drawn out into stripes beyond it, which would pass for other print."""
     height, width = source.shape
     corners = np.array([[[-1, -1], [width, -1], [width, height], [-1, height]]], np.float64)
-    shown = np.zeros_like(mask)
-    cv2.fillConvexPoly(shown, cv2.transform(corners, cv2.invertAffineTransform(to_source)).astype(np.int32), 255)
-    mask &= shown
+    image = cv2.transform(corners, cv2.invertAffineTransform(to_source)).astype(np.int32)
+    if any(cv2.pointPolygonTest(image, corner, False) < 0 for corner in product((0, mask.shape[1]), (0, len(mask)))):
+        mask &= cv2.fillConvexPoly(np.zeros_like(mask), image, 255)
 
 
 def _warp(source: Pixels, to_source: NDArray[np.float64], size: tuple[int, int]) -> Pixels:

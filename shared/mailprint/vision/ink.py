@@ -18,6 +18,7 @@ _MOST_PIXELS = 5_000_000  # a C4 envelope inked from edge to edge
 _FINE_CELLS = 900  # beyond this much ink, regions keep two tones, at half the bytes
 _FOUR_TONES = (0.24, 0.5, 0.76)
 _TWO_TONES = (0.45,) * DARKEST
+_DARKNESSES = np.arange(256.0)
 
 
 def require_ink(face: Face) -> None:
@@ -56,4 +57,4 @@ def _quantised(darkness: Pixels, steps: tuple[float, ...]) -> Pixels:
     """Tones relative to the block's own ink, so that pencil keeps as much detail as toner."""
     counts = np.cumsum(cv2.calcHist([darkness], [0], None, [232], [24, 256]))
     full = max(24 + int(np.searchsorted(counts, 0.85 * counts[-1])), 60)
-    return cv2.LUT(darkness, np.digitize(np.arange(256), full * np.array(steps)).astype(np.uint8))
+    return cv2.LUT(darkness, (full * np.array(steps)).searchsorted(_DARKNESSES, "right").astype(np.uint8))

@@ -78,29 +78,42 @@ def codes_at(face: Face, points: Floats) -> QueryCodes:
 
 def letter_codes(ink: Ink) -> bytes:
     """The index's entry for a letter. The likelier a region is to be the address, the more of its codes are kept."""
-    words, claims = [np.empty((0, 2), np.uint64)], [np.empty(0)]
+    words, claims = np.empty((0, 2), np.uint64), np.empty(0)
     margin = _PATCH_WIDTH // 4
-    for region in ink.regions:
+    for region in ink.by_address_likeness():
+        weakest = claims[-1] if len(claims) == CODES_PER_LETTER else 0
+        own = (region.address_likeness + 8) ** 1.4 / np.arange(1, CODES_PER_LETTER + 1)
+        if not (room := np.count_nonzero(own > weakest)):
+            break
         coarse = cv2.resize(region.darkness, None, fx=1 / COARSE, fy=1 / COARSE, interpolation=cv2.INTER_AREA)
         coarse = cv2.copyMakeBorder(coarse, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
-        points, strength = keypoints(coarse)
-        points = points[_by_worth(points, strength)[:CODES_PER_LETTER]]
+        points = _by_worth(*keypoints(coarse))[:room]
         corner = np.array(region.box[:2], np.float32) / COARSE - margin
-        words.append(_words(cosine_terms(coarse, points) @ _projection(), (points + corner).clip(0)))
-        claims.append((region.address_likeness + 8) ** 1.4 / (np.arange(len(points)) + 1))
-    kept = np.argsort(-np.concatenate(claims), kind="stable")[:CODES_PER_LETTER]
-    return np.concatenate(words)[kept].astype("<u8").tobytes()
+        words = np.concatenate([words, _words(cosine_terms(coarse, points) @ _projection(), (points + corner).clip(0))])
+        claims = np.concatenate([claims, own[: len(points)]])
+        kept = np.argsort(-claims, kind="stable")[:CODES_PER_LETTER]
+        words, claims = words[kept], claims[kept]
+    return words.astype("<u8").tobytes()
 
 
-def _by_worth(points: Floats, strength: Floats) -> NDArray[np.intp]:
+def _by_worth(points: Floats, strength: Floats) -> Floats:
     """Strong points first, and above all those at the end of a word: a house number may have no other."""
     strongest = np.argsort(-strength)[: 4 * CODES_PER_LETTER]
-    across, down = np.moveaxis(points[strongest] - points[strongest, None], 2, 0)
-    on_line = np.abs(down) < _PATCH_HEIGHT / 2
-    left, right = (
-        np.where(on_line & (gaps > 0), gaps, np.inf).min(axis=1, initial=_WIDE_GAP) for gaps in (across, -across)
-    )
-    return strongest[np.argsort(-strength[strongest] * (left + right + np.maximum(left, right)))]
+    points = points[strongest]
+    return points[np.argsort(-strength[strongest] * _room_beside(points))]
+
+
+@kernel
+def _room_beside(points: Floats) -> Floats:
+    room = np.empty(len(points), np.float32)
+    for index, (x, y) in enumerate(points):
+        left = right = _WIDE_GAP
+        for other in range(len(points)):
+            across = points[other, 0] - x
+            if abs(points[other, 1] - y) < _PATCH_HEIGHT / 2:
+                left, right = min(left, -across) if across < 0 else left, min(right, across) if across > 0 else right
+        room[index] = left + right + max(left, right)
+    return room
 
 
 def keypoints(coarse: Pixels, inked: Pixels | None = None) -> tuple[Floats, Floats]:

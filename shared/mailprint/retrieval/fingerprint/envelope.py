@@ -41,7 +41,7 @@ def _is_there(check: RegionCheck) -> bool:
     """Half of any small print aligns with any other, but then its spots look changed."""
     alignment = check.overlay.alignment
     partly = alignment.sure_share >= _MOSTLY and alignment.sure_tiles >= _LEGIBLE_TILES
-    return check.vouches or (partly and np.count_nonzero(check.odds[:, CHANGED] > 0) < 2)
+    return check.vouches or (partly and int((check.odds[:, CHANGED] > 0).sum()) < 2)
 
 
 def _is_in_view(check: RegionCheck, query: Query) -> bool:

@@ -24,7 +24,7 @@ RECOGNISED = 0.6
 
 # How many letters are compared from the first search, from a closer one, and from a search of one glyph.
 _CONTENDERS, _CLOSER_CONTENDERS, _SPOT_CONTENDERS = 6, 3, 12
-_LIKELY_ADDRESS, _ENVELOPE_WEIGHT = 0.7, 0.3  # the promise from which a code has its full vote, and the least vote
+_ALWAYS_COMPARED, _SOME_OF_AN_ADDRESS = 2, 0.3
 _MOST_FETCHED = 400  # from one search, however many turn out to be closed
 
 # The share of a fitting letter's votes from which another may be its twin, and from which it is always compared.
@@ -46,10 +46,10 @@ class Inquiry:
         self._codes = self.query.codes
         self._inks: dict[str, bytes | None] = {}
         self.compared: dict[str, Comparison] = {}
-        tally = Tally(self._codes, shelves, weights=(self.query.promise / _LIKELY_ADDRESS).clip(_ENVELOPE_WEIGHT, 1))
+        tally = Tally(self._codes, shelves, weights=self.query.weights)
         self.query.common = self._codes.points[tally.crowded]
         self.shortlist = self._open(tally.ranked(), max(top, _CONTENDERS))
-        self._compare(self.shortlist[:_CONTENDERS], until_look_alike=True)
+        self._compare_shortlist()
         self._search_look_alikes()
         fitting = self._fitting()
         if len(fitting) > 2 or any(comparison.partly_covered for comparison in fitting):
@@ -88,16 +88,25 @@ class Inquiry:
             known = self.compared[suspect.piece_id] = Comparison(ink, suspect, self.query, leading=not self.compared)
         return known
 
-    def _compare(self, ranked: list[Suspect], until_look_alike: bool = False) -> None:
-        leader = None
-        for suspect in ranked:
+    def _compare_shortlist(self) -> None:
+        """Passes over letters that share only a word or a town with the address, and stops at a look-alike."""
+        leader, least = None, _SOME_OF_AN_ADDRESS
+        for rank, suspect in enumerate(self.shortlist[:_CONTENDERS]):
             if leader and not _contends(suspect, leader):
                 continue
+            if (leader or rank >= _ALWAYS_COMPARED) and self.query.address_share(suspect.pairs) < least:
+                continue
             comparison = self._comparison(suspect)
-            if comparison.fits:
-                leader = leader or comparison
-            elif until_look_alike and not leader and self._is_look_alike(comparison):
+            if not leader and comparison.fits:
+                leader, least = comparison, _CONTENDING * self.query.address_share(suspect.pairs)
+            elif not leader and self._is_look_alike(comparison):
                 break
+
+    def _compare(self, ranked: list[Suspect]) -> None:
+        leader = None
+        for suspect in ranked:
+            if (not leader or _contends(suspect, leader)) and (comparison := self._comparison(suspect)).fits:
+                leader = leader or comparison
 
     def _is_look_alike(self, comparison: Comparison) -> bool:
         """Where many letters share the query's print, the votes are a lottery, and a poorer likeness is a lead too."""

@@ -17,7 +17,10 @@ from mailprint.vision.segment import CELL, Block
 CLEAR_ADDRESS = 128  # likeness
 UNEXPLAINED = 0.2  # a letter that accounts for less of a block's ink does not have that block
 _HOPELESS = 0.05  # promise; a stored letter keeps next to no codes of its pictures
-_ONE_LINE = 0.2  # promise
+_ONE_LINE, _LIKELY = 0.2, 0.7  # promise
+_LEAST_WEIGHT = 0.3
+_FAINT_VOTE = 0.5
+_WORD_WIDTH, _LINE_HEIGHT = 7.5 * MM / COARSE, 1.8 * MM / COARSE  # either way from a code
 _COMMON = 0.43  # share of the codes
 _SEVERAL_LINES = 8 * MM
 
@@ -32,14 +35,19 @@ class Query:
     def codes(self) -> QueryCodes:
         return query_codes(self.face, (self._promise >= _HOPELESS).view(np.uint8) & self.face.inked)
 
-    @property
-    def promise(self) -> Floats:
-        """For each code, from 0 to 1: how much its block looks like an address, beside the likeliest block."""
+    @cached_property
+    def weights(self) -> Floats:
+        """For each code, the weight of its vote: 1 in a likely address."""
         columns, rows = (self.codes.points.T // (CELL // COARSE)).astype(np.intp)
-        return np.asarray(self._promise[rows, columns])
+        return np.asarray((self._promise[rows, columns] / _LIKELY).clip(_LEAST_WEIGHT, 1))
+
+    def address_share(self, pairs: Floats) -> float:
+        """How much of the likely address lies near a code that gave one of these votes."""
+        return _share_near(self.codes.points[self.weights == 1], pairs)
 
     @cached_property
     def _promise(self) -> Floats:
+        """For each cell, from 0 to 1: how much its block looks like an address, beside the likeliest block."""
         best = max((appraisal.address_likeness for _, appraisal in self.tall_blocks), default=0)
         cells = np.full(self.face.inked.shape, best < CLEAR_ADDRESS, np.float32)
         shares = [(block, appraisal.address_likeness / max(best, 1)) for block, appraisal in self.tall_blocks]
@@ -87,6 +95,17 @@ def within(coarse_points: Floats, box: Box) -> NDArray[np.bool_]:
     for index, point in enumerate(coarse_points):
         inside[index] = x <= COARSE * point[0] < x + width and y <= COARSE * point[1] < y + height
     return inside
+
+
+@kernel
+def _share_near(points: Floats, pairs: Floats) -> float:
+    count = 0
+    for x, y in points:
+        near = False
+        for pair in pairs:
+            near |= (pair[4] > _FAINT_VOTE) & (abs(pair[2] - x) <= _WORD_WIDTH) & (abs(pair[3] - y) <= _LINE_HEIGHT)
+        count += near
+    return count / max(len(points), 1)
 
 
 def share_within(box: Box, cells: Pixels) -> float:

@@ -155,9 +155,11 @@ def _search(
 ) -> None:
     windows = _windows(even, odd, starts, words, certainty, doubted)
     measured = np.empty(_WINDOW, np.uint64)
+    near = np.empty(windows.shape[1] * _WINDOW + 1, np.int64)
     for code in range(len(words)):
         query_even, query_odd, sure_even, sure_odd = words[code, 0], words[code, 1], sure[code, 0], sure[code, 1]
-        all_odd, nearest, found = np.uint64(BITS) + _ones(sure_odd), distances[code], letters[code]
+        all_odd, count = np.uint64(BITS) + _ones(sure_odd), 0
+        bound = 2 * distances[code, wanted[code] - 1]
         for first, last, _ in windows[code]:
             evens, odds = even[first:last], odd[first:last]
             for index in range(len(evens)):  # no branch, so it is vectorised
@@ -166,21 +168,51 @@ def _search(
                 turned = all_odd - upright
                 distance = _ones(a) + _ones(a & sure_even) + min(upright, turned)
                 measured[index] = distance << np.uint64(1) | np.uint64(turned < upright)
-            for index in range(len(evens)):
-                distance, slot = np.int64(measured[index]) >> 1, wanted[code] - 1
-                if distance < nearest[slot]:
-                    while slot and nearest[slot - 1] > distance:
-                        nearest[slot], found[slot] = nearest[slot - 1], found[slot - 1]
-                        places[code, slot] = places[code, slot - 1]
-                        slot -= 1
-                    # Most are pushed out again, so for now only note where it is, as a negative number.
-                    nearest[slot], found[slot] = distance, ~((first + index) << 1 | np.int64(measured[index]) & 1)
-    for code in range(len(words)):
-        for slot in range(wanted[code]):
-            if letters[code, slot] < 0:
-                at, flipped = divmod(~letters[code, slot], 2)
-                letters[code, slot] = number << 33 | np.int64(rows[at]) << 1 | flipped
-                places[code, slot] = np.int64(even[at] & _POSITION) << POSITION_BITS | np.int64(odd[at] & _POSITION)
+            for index in range(len(evens)):  # nor here, where it could not be predicted
+                near[np.uint64(count)] = (first + index) << 8 | np.int64(measured[index]) & 0xFF
+                count += np.int64(measured[index]) < bound
+        if count:
+            size = wanted[code]
+            kept = distances[code, :size], letters[code, :size], places[code, :size]
+            _admit(near[:count], even, odd, rows, number, *kept)
+
+
+@kernel
+def _admit(
+    near: Integers,
+    even: Words,
+    odd: Words,
+    rows: Rows,
+    number: int,
+    nearest: Integers,
+    found: Integers,
+    places: Integers,
+) -> None:
+    """Sorts new neighbours in among one code's earlier ones, by counting.
+
+    Each of `near` is a position in the table times 256, plus the distance times 2, plus 1 if upside down.
+    """
+    starts, best = np.zeros(FARTHEST + 1, np.int64), np.empty(min(len(near), len(nearest)), np.int64)
+    for entry in near:
+        starts[(entry >> 1 & 0x7F) + 1] += 1
+    for distance in range(FARTHEST):
+        starts[distance + 1] += starts[distance]
+    for entry in near:
+        if starts[entry >> 1 & 0x7F] < len(best):
+            best[starts[entry >> 1 & 0x7F]] = entry
+        starts[entry >> 1 & 0x7F] += 1
+    earlier = len(nearest)
+    for index in range(len(best) - 1, -1, -1):  # a merge from the far end, where the farthest drop out
+        at, distance, flipped = best[index] >> 8, best[index] >> 1 & 0x7F, best[index] & 1
+        while earlier > 0 and nearest[earlier - 1] > distance:
+            earlier -= 1
+            slot = earlier + index + 1
+            if slot < len(nearest):
+                nearest[slot], found[slot], places[slot] = nearest[earlier], found[earlier], places[earlier]
+        slot = earlier + index
+        if slot < len(nearest):
+            nearest[slot], found[slot] = distance, number << 33 | np.int64(rows[at]) << 1 | flipped
+            places[slot] = np.int64(even[at] & _POSITION) << POSITION_BITS | np.int64(odd[at] & _POSITION)
 
 
 @kernel

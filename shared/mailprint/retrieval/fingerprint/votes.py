@@ -11,6 +11,7 @@ from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.codes import POSITION_BITS, QueryCodes
 from mailprint.retrieval.fingerprint.table import FARTHEST, CodeTable, Integers, Neighbours, Probes
 
+_NOBODY = np.array([-1])
 _ALLIES = 5
 _CROWD = 16  # letters
 _SUPPORT_AS_DISTANCE = 8  # what e times the votes, or the voters, is worth against a nearer code
@@ -66,7 +67,7 @@ class Tally:
         letters, pairs = _ballots(found.distances, found.letters, found.places, found.wanted, codes.points, weights)
         order = np.argsort(letters)
         letters, self._pairs = letters[order], pairs[order]
-        self._bounds = np.flatnonzero(np.diff(letters, prepend=-1, append=-1))
+        self._bounds = np.flatnonzero(np.concatenate([letters, _NOBODY]) != np.concatenate([_NOBODY, letters]))
         self._letters = letters[self._bounds[:-1]]
         self._votes = _count(self._pairs, self._bounds, letters)
 
