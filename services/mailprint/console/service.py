@@ -67,6 +67,8 @@ def serve(settings: Settings) -> None:
         listener = socket.create_server((settings.console_host, settings.console_port), family=family)
     except OSError as error:
         raise UserError(f"cannot listen on MAILPRINT_CONSOLE_HOST and MAILPRINT_CONSOLE_PORT: {error}") from None
+    # asyncio sets this only on sockets of its own. Without it, each body waits 40 ms for the ack of its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     expand(b"", 8, 8)  # loads the decoder of ink, which the first picture would otherwise wait for
     store = Store(settings)
     REGISTRY.register(SubscriptionMetrics(settings, store))
