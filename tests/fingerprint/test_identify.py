@@ -13,6 +13,7 @@ from mailprint.retrieval.fingerprint.picture import draw_evidence, query_picture
 from mailprint.retrieval.fingerprint.table import CodeTable
 from mailprint.simulate.camera import CONDITIONS, photograph
 from mailprint.simulate.letters import envelope
+from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import PROFILES
 from mailprint.vision.decode import Scan, decode_image
 from mailprint.vision.face import read_face
@@ -157,6 +158,18 @@ def test_a_faint_postmark_under_a_new_one_is_not_another_address():
     store = Store({"only": card(old)})
     assert store.match(card(old, ["Mail Centre 67", "04 March 2027", "Delivered by us"])) == "only"
     assert store.match(card(["Anton Weber GmbH", "19 Mill Lane Yard", "10245 Greyborough"])) is None
+
+
+def test_one_page_of_writing_is_not_taken_for_another():
+    mail = Mail(letters=1000, seed=45, profile=PROFILES["postcards"])
+    stored, stranger = (decode_image(photo.image, photo.dpi) for photo in (mail.first_pass(479), mail.lookup(55)))
+    assert Store({"only": stored}).match(stranger) is None
+
+
+def test_a_letter_stored_without_its_address_does_not_claim_one_that_adjoins_its_slogan():
+    mail = Mail(letters=1000, seed=45, profile=PROFILES["rough"])
+    stored, other = (decode_image(photo.image, photo.dpi) for photo in (mail.first_pass(120), mail.lookup(256)))
+    assert Store({"hidden": stored}).match(other) is None
 
 
 def drawn_on(letter, draw):

@@ -24,6 +24,7 @@ _LEAST_LIKENESS = 8  # below this a region is a scrap of a border or a picture
 _AMPLE_TILES = 140  # more than a printed address has
 # Over a region that is gone, what was found is the address if it has this much more likeness, or times the ink.
 _CLEAR_LEAD, _OUTWEIGHING = 60, 2.5
+_PLAINLY_AN_ADDRESS, _THREE_LINES = 190, 13 * MM  # likeness and height
 _COMMON_CODES = 2
 _LEAST_SEEN = 0.35  # of the likeliest address alone: a picture can pass for the rest
 _MOST_SLIP = 20 * MM / COARSE  # of one region against another: an insert slides, and a belt stretches
@@ -125,9 +126,16 @@ class Comparison:
     def fits(self) -> bool:
         return not (self._waiting or self._ruled_out or self._may_lack_its_address or self._is_another_envelope)
 
+    @property
+    def has_three_lines(self) -> bool:
+        """Whether what was taken for the address is taller than a slogan."""
+        return any(check.is_address and check.found and check.box[3] >= _THREE_LINES for check in self.checks)
+
     @cached_property
     def _may_lack_its_address(self) -> bool:
         """A slogan or a sender's address can outrank the address, and must not stand in for it when that is covered."""
+        if self.address_likeness >= _PLAINLY_AN_ADDRESS and self.has_three_lines:
+            return False
         return any(
             check.is_address
             and check.found < _GONE

@@ -17,7 +17,7 @@ from mailprint.retrieval.fingerprint.region_check import RegionCheck
 from mailprint.vision.segment import CELL
 
 _OUTSHINING = 1.6  # a block this much likelier than any that was found is the address, and the stored letter lacks it
-_EXPLAINED = 0.4  # of a block's ink; a note may have joined it
+_EXPLAINED, _NEARLY_ALL = 0.4, 0.75  # of a block's ink; a note may have joined it
 _COULD_BE_THE_ADDRESS = 0.45  # of the likeness of what was found
 _RIVALS = 4
 _MOSTLY = 0.5  # share of a region found
@@ -32,17 +32,21 @@ class _Account:
     familiar: float
     strange: float
     """The likeness of the likeliest address that it accounts for, and of the likeliest that it does not."""
+    is_slogan: bool
+    """What it has is a line or two, and the query has more that is as much like an address, perhaps joined to them."""
 
     @classmethod
     def of(cls, comparison: Comparison, query: Query) -> "_Account":
         found = comparison.found_cells()
         familiar, strange = comparison.address_likeness * comparison.checks[0].found ** 2, 0
+        is_slogan = False
         for appraisal, share in query.shares_in(found):
+            is_slogan |= share < _NEARLY_ALL and appraisal.address_likeness >= comparison.address_likeness
             if share >= _EXPLAINED:
                 familiar = max(familiar, appraisal.address_likeness)
             elif share < UNEXPLAINED or comparison.partly_covered:
                 strange = max(strange, appraisal.address_likeness)
-        return cls(comparison, found, familiar, strange)
+        return cls(comparison, found, familiar, strange, is_slogan and not comparison.has_three_lines)
 
     @property
     def leaves_an_address(self) -> bool:
@@ -57,6 +61,7 @@ def proven(compared: list[Comparison], query: Query, rivals: Iterator[Comparison
         account
         for account in accounts
         if account.strange < max(_OUTSHINING * account.familiar, CLEAR_ADDRESS)
+        and not account.is_slogan
         and not (account.leaves_an_address and account.strange > least_strange)
     ]
     if len(accounts) == 1:

@@ -24,6 +24,7 @@ _FOUND = 0.3  # share of a region's ink that must be found before its spots mean
 _SURE = 0.8  # share of a region's ink
 _ADDRESS_TILES = 80
 _CHANCE_LIKENESS = 0.4  # any two addresses in one font are this similar
+_DENSE_TILES, _BY_CHANCE = 140, 0.65  # any page of writing aligns loosely with any other, but few tiles fit well
 _FIRST_SPOTS = 4
 _MOST_SPOTS = 120
 _BATCHES = (0, _FIRST_SPOTS, 12, 24, 50, _MOST_SPOTS)
@@ -44,9 +45,7 @@ class RegionCheck:
         """`earlier_tiles` is the ink of the letter's likelier addresses."""
         self.region, self.box, self.overlay, self.role = region, box, overlay, role
         self._earlier_tiles = earlier_tiles
-        self.found = overlay.alignment.found_share
-        if role == "address" and overlay.alignment.quality < _CHANCE_LIKENESS and overlay.shows_other_ink:
-            self.found = 0.0
+        self.found = 0.0 if _aligned_by_chance(overlay, role) else overlay.alignment.found_share
         self.points: Pixels = np.empty((0, 2), np.int64)
         self.odds: Floats = np.empty((0, 3), np.float32)
         self.excesses: Floats = np.empty(0, np.float32)
@@ -159,6 +158,13 @@ class RegionCheck:
             return "changed" if self.excess > 0 else "fits"
         other_address = self.replaced if self.role == "address" else self.is_address and self.reprinted
         return "changed" if other_address else "unseen"
+
+
+def _aligned_by_chance(overlay: Overlay, role: Role) -> bool:
+    alignment = overlay.alignment
+    if alignment.tiles >= _DENSE_TILES and alignment.sure_share < _BY_CHANCE * alignment.found_share:
+        return True
+    return role == "address" and alignment.quality < _CHANCE_LIKENESS and overlay.shows_other_ink
 
 
 def _near(points: Pixels, others: Pixels, reach: float | Floats) -> NDArray[np.bool_]:
