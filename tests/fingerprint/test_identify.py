@@ -172,6 +172,23 @@ def test_a_letter_stored_without_its_address_does_not_claim_one_that_adjoins_its
     assert Store({"hidden": stored}).match(other) is None
 
 
+def test_a_letter_that_lost_one_address_and_gained_another_is_another_letter():
+    def card(lines, left):
+        grey = np.full((880, 1700), 230, np.uint8)
+        for block, x, y in (
+            (["Great spring offers", "for all our readers", "until 31 March"], 700, 330),
+            (lines, left, 540),
+        ):
+            for row, text in enumerate(block):
+                cv2.putText(grey, text, (x, y + 40 * row), cv2.FONT_HERSHEY_SIMPLEX, 1, 30, 2, cv2.LINE_AA)
+        return Scan(cv2.GaussianBlur(grey, (3, 3), 0), 200)
+
+    ours = card(["Ines Okafor", "7 Quay Road", "88120 Tollmouth"], 520)
+    store = Store({"only": ours})
+    assert store.match(ours) == "only"
+    assert store.match(card(["Anton Weber", "19 Mill Lane", "10245 Harwick"], 920)) is None
+
+
 def drawn_on(letter, draw):
     sheet = letter.envelope.sheet.copy()
     draw(sheet, letter.place)

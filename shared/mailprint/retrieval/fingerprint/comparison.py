@@ -131,11 +131,15 @@ class Comparison:
         """Whether what was taken for the address is taller than a slogan."""
         return any(check.is_address and check.found and check.box[3] >= _THREE_LINES for check in self.checks)
 
-    @cached_property
+    @property
     def _may_lack_its_address(self) -> bool:
         """A slogan or a sender's address can outrank the address, and must not stand in for it when that is covered."""
-        if self.address_likeness >= _PLAINLY_AN_ADDRESS and self.has_three_lines:
-            return False
+        return self.lost_a_likely_address and not (
+            self.address_likeness >= _PLAINLY_AN_ADDRESS and self.has_three_lines
+        )
+
+    @cached_property
+    def lost_a_likely_address(self) -> bool:
         return any(
             check.is_address
             and check.found < _GONE

@@ -62,6 +62,7 @@ def proven(compared: list[Comparison], query: Query, rivals: Iterator[Comparison
         for account in accounts
         if account.strange < max(_OUTSHINING * account.familiar, CLEAR_ADDRESS)
         and not account.is_slogan
+        and not (account.leaves_an_address and account.comparison.lost_a_likely_address)
         and not (account.leaves_an_address and account.strange > least_strange)
     ]
     if len(accounts) == 1:
