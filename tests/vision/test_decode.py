@@ -120,3 +120,46 @@ def test_oblong_pixels_are_made_square():
     scan = decode_image(saved(PICTURE.resize((160, 48)), "TIFF", dpi=(200, 100)))
     assert scan.dpi == 200
     assert difference(scan.grey) < 8
+
+
+END = b"\xff\xd9"
+NOISY = Image.fromarray(GREY - np.minimum(GREY, np.random.default_rng(0).integers(0, 6, GREY.shape, np.uint8)))
+CODINGS = {"plain": {}, "progressive": {"progressive": True}, "with restarts": {"restart_marker_rows": 1}}
+ODDITIES = {
+    "no end": lambda file: file.removesuffix(END),
+    "zeros before the end": lambda file: file.removesuffix(END) + bytes(64) + END,
+    "zeros for the end": lambda file: file.removesuffix(END) + bytes(5000),
+    "stale bytes before the end": lambda file: file.removesuffix(END) + bytes(range(200)) + END,
+    "bytes between segments": lambda file: file.replace(b"\xff\xdb", b"spare\xff\xdb", 1),
+    "unknown version": lambda file: file.replace(b"JFIF\x00\x01", b"JFIF\x00\x03"),
+}
+
+
+@pytest.mark.parametrize("coding", CODINGS)
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_an_odd_jpeg_is_read_if_and_only_if_its_pixels_are_whole(coding, oddity):
+    whole = saved(NOISY, "JPEG", quality=95, **CODINGS[coding])
+    assert np.array_equal(decode_image(ODDITIES[oddity](whole)).grey, decode_image(whole).grey)
+    for kept in (len(whole) // 2, len(whole) - 700):
+        with pytest.raises(BadImage, match="damaged"):
+            decode_image(ODDITIES[oddity](whole[:kept] + END))
+
+
+def test_a_jpeg_that_lost_rows_between_its_restart_markers_is_refused():
+    whole = saved(NOISY, "JPEG", restart_marker_rows=1)
+    with pytest.raises(BadImage, match="missing"):
+        decode_image(whole[: whole.index(b"\xff\xd2")] + whole[whole.index(b"\xff\xd4") :])
+
+
+def test_cmyk_samples_are_inverted_only_in_adobes_files():
+    inverted = saved(Image.merge("CMYK", [Image.new("L", PICTURE.size, 255)] * 3 + [PICTURE]), "JPEG")
+    at = inverted.index(b"\xff\xee")
+    assert difference(decode_image(inverted[:at] + inverted[at + 16 :]).grey) < 5
+
+
+@pytest.mark.parametrize(("unit", "across", "down"), [(2, 400, 200), (3, 157.48, 78.74)])
+def test_exif_gives_each_axis_its_own_resolution(unit, across, down):
+    exif = Image.Exif()
+    exif.update({282: across, 283: down, 296: unit})
+    scan = decode_image(saved(PICTURE.resize((160, 48)), "JPEG", exif=exif))
+    assert (round(scan.dpi), scan.grey.shape) == (400, GREY.shape)

@@ -9,16 +9,17 @@ from typing import Any
 
 import cv2
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from mailprint.record.arrays import Pixels
 from mailprint.vision.errors import BadImage, ImageRefused, ImageTooLarge
+from mailprint.vision.jpeg import jpeg_dpi, jpeg_grey
 
 MAX_PIXELS = 50_000_000
 _FORMATS = ("JPEG", "PNG", "TIFF", "JPEG2000", "BMP", "PPM", "WEBP")
+_JPEG = ("JPEG", "MPO")
 _PLACEHOLDER_DPI = (72, 96)
 _LOWEST_TAGGED_DPI = 30  # below this a tag is an aspect ratio, such as 1:1
 _LONGEST_PIXEL = 4  # a fax's pixels are 2:1; far beyond that the tags are nonsense
@@ -80,7 +81,7 @@ def _open(data: bytes) -> ImageFile:
 
 
 def _tagged_dpi(image: Image.Image) -> tuple[float, float]:
-    across, down = (float(value) for value in image.info.get("dpi", (1, 1)))
+    across, down = map(float, jpeg_dpi(image) if image.format in _JPEG else image.info.get("dpi", (1, 1)))
     sane = 0 < across < math.inf and 1 / _LONGEST_PIXEL <= down / across <= _LONGEST_PIXEL
     return (across, down) if sane else (1, 1)
 
@@ -98,12 +99,9 @@ def _with_square_pixels(grey: Pixels, across: float, down: float) -> tuple[Pixel
 
 
 def _grey(image: ImageFile, data: bytes, orientation: int) -> Pixels:
-    if image.format in ("JPEG", "MPO"):
-        # Unlike Pillow and OpenCV, simplejpeg refuses a scan that ends early or is corrupt.
-        if image.mode != "CMYK":
-            return _turned(simplejpeg.decode_jpeg(data, "GRAY", fastdct=True)[..., 0], orientation)
-        simplejpeg.decode_jpeg(data, "CMYK")
-    elif image.format == "PNG":
+    if image.format in _JPEG:
+        return _turned(jpeg_grey(image, data), orientation)
+    if image.format == "PNG":
         _open(data).verify()  # loading alone skips the checksums of the pixel data
     elif isinstance(image, TiffImagePlugin.TiffImageFile):
         _require_whole_strips(image, len(data))
