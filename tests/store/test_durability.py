@@ -104,3 +104,10 @@ def test_a_redis_that_is_not_durable_is_reported(tmp_path):
     with redis_server(tmp_path, secrets.token_hex(), config={"appendfsync": "everysec"}) as server:
         (fault,) = Store(load_settings(redis_url=server.url)).durability_faults()
     assert "appendfsync always" in fault
+
+
+def test_an_answer_of_an_earlier_format_is_repeated_as_it_stands(store, monkeypatch):
+    first, saved = fill(store), store.one(answers.ask("seen"))
+    monkeypatch.setattr(letters, "FORMAT_VERSION", FORMAT_VERSION + 1)
+    assert answers.repeat(store, "seen", b"image", saved) == first
+    assert store.one(answers.ask("seen")) == saved

@@ -96,7 +96,10 @@ def erase(store: Store, answer: Answer) -> None:
 
 def save(store: Store, answer: Answer) -> LookupAnswered:
     """Saves the answer unless the lookup has one, and returns the event of the one that stands."""
-    packed = answer.to_bytes()
+    return _save(store, answer, answer.to_bytes())
+
+
+def _save(store: Store, answer: Answer, packed: bytes) -> LookupAnswered:
     commands = [_POINT([keys.LETTER + piece_id], LOOKUP_FIELD + answer.lookup_id) for piece_id in answer.named]
     if answer.status == "match":
         commands.append(expiring(store.retention_ms, "RPUSH", feed_key(answer.recorded_at), answer.lookup_id))
@@ -115,7 +118,7 @@ def repeat(store: Store, lookup_id: str, image_digest: bytes, saved: bytes) -> L
     answer = Answer.from_bytes(lookup_id, saved)
     if answer.image_digest not in (image_digest, b""):
         raise Refusal("conflict", "this lookup_id was already answered for another image")
-    event = save(store, answer)
+    event = _save(store, answer, saved)  # as it was packed, which may be in an earlier format
     gone = forgotten_among(store, [candidate.piece_id for candidate in event.candidates])
     return event.model_copy(update={"candidates": [each for each in event.candidates if each.piece_id not in gone]})
 
