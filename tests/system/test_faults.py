@@ -78,6 +78,7 @@ def test_when_redis_is_full_ingest_pauses_and_all_else_goes_on(system):
         assert sorter.ask("update", piece_id=known["piece_id"], revision=1, metadata={"bin": 1})["status"] == "updated"
         assert sorter.look(known["image"])["metadata"] == {"bin": 1}
         eventually(lambda: (state := index_state(system.store)) and state.unsealed == 0)
+        time.sleep(1)  # the promise is for first passes sent over a second earlier
         assert sorter.look(waiting["image"])["reason"] == "ingest_behind"
         assert waiting["piece_id"] not in sorter.answered()
     finally:
