@@ -1,6 +1,6 @@
 """The version of the stored format."""
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 1
 
 
 class NewerFormat(Exception):

@@ -1,1 +1,0 @@
-"""Fits the files that Mailprint ships, to simulated mail."""
