@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo up test lint soak install install-dev lock asyncapi
+.PHONY: demo up test lint soak train install install-dev lock asyncapi
 
 demo: install  ## Identify simulated letters from end to end
 	$(BIN)/mailprint demo
@@ -21,6 +21,10 @@ lint: install-dev
 
 soak: install-dev  ## The long fault and scale tests
 	$(BIN)/pytest -m soak
+
+train: install-dev  ## Fit every shipped weight anew; ARGS="--only scales" fits one file
+	$(BIN)/pip install --quiet --disable-pip-version-check torch==2.13.0
+	$(BIN)/python -m training $(ARGS)
 
 lock: install-dev  ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer releases
 	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \

@@ -8,6 +8,7 @@ import pytest
 from mailprint.bench.filler import Filler
 from mailprint.evaluate.archive import describe_letter
 from mailprint.evaluate.corpus import Simulated
+from mailprint.retrieval.fingerprint.index.codes import unpack
 from mailprint.runtime.settings import load_settings
 from mailprint.simulate.mail import Mail
 from mailprint.store import letters
@@ -20,9 +21,7 @@ def templates():
 
 
 def test_filler_shares_a_mailings_print_but_not_its_addresses(templates):
-    real, made = (
-        np.frombuffer(codes, "<u8").reshape(-1, 2) for codes in (templates[0].codes, Filler(templates).codes(0))
-    )
+    real, made = (unpack(codes)[1][:, :2] for codes in (templates[0].codes, Filler(templates).codes(0)))
     changed_bits = np.bitwise_count(real ^ made).sum(axis=1)
     assert (changed_bits < 16).sum() >= 10
     assert (changed_bits > 30).sum() >= 10

@@ -17,7 +17,7 @@ from mailprint.evaluate.scores import method_result
 from mailprint.evaluate.trial import Outcome
 from mailprint.runtime.errors import UserError
 from mailprint.simulate.camera import photograph
-from mailprint.simulate.letters import envelope
+from mailprint.simulate.designs import envelope
 from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import PROFILES
 
@@ -75,7 +75,7 @@ def test_simulated_mail_gives_the_papers_experiments(tmp_path):
     assert figures["methods"]["fingerprint"]["overall"]["lookups"] == 29
     assert figures["shortlists"][-1]["top"] == figures["methods"]["graph"]["overall"]["top"]
     assert len({(result["features"], result["knn"], result["incomplete"]) for result in figures["textures"]}) == 8
-    assert (tmp_path / "r.html").read_text().count('class="chart"') == 5
+    assert (tmp_path / "r.html").read_text().count('class="chart"') == 6
 
 
 def test_what_simulate_writes_is_evaluated_like_the_simulation_itself(tmp_path):
@@ -142,16 +142,16 @@ def test_scores_count_twins_strangers_and_confidence():
     scores = result.overall
     assert [(r.count, r.total) for r in (scores.identified, scores.wrong, scores.twins_flagged)] == [
         (1, 2),
-        (1, 6),
+        (2, 6),
         (1, 2),
     ]
     assert [r.count for r in scores.top] == [1, 2, 2, 2, 2]
     assert [(band.low, band.right.count, band.right.total) for band in result.calibration] == [
         (0.9, 0, 1),
-        (0.999, 2, 2),
+        (0.999, 1, 1),
     ]
-    assert [threshold.wrong.count for threshold in result.thresholds] == [1, 1, 0, 0, 0, 0]
-    assert [miss.truth for miss in result.misses] == [(), ("b",), ("d", "e")]
+    assert [threshold.wrong.count for threshold in result.thresholds] == [2, 1, 1, 1, 0]
+    assert [miss.truth for miss in result.misses] == [("d", "e"), (), ("b",)]
 
 
 @pytest.mark.parametrize("count", [0, 3, 20])

@@ -13,14 +13,14 @@ from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import PROFILES
 from mailprint.vision.attributes import measure
 from mailprint.vision.decode import Scan, decode_image
-from mailprint.vision.face import read_face
+from mailprint.vision.views import read_face
 
 SINGLES = Mail(60, 11, PROFILES["one-of-a-kind"])
 MAILINGS = Mail(60, 11, PROFILES["mailings"], mailings=2)
 
 
 @dataclass
-class Shelf:
+class Measured:
     looks: LookTable
     ids: list[str]
 
@@ -44,20 +44,20 @@ def mailings():
     return measured(MAILINGS)
 
 
-def shelf(letters, rows=slice(None)):
+def segment(letters, rows=slice(None)):
     features, categories, ids = letters
-    return Shelf(LookTable.build(features[rows], categories[rows]), ids[rows])
+    return Measured(LookTable.build(features[rows], categories[rows]), ids[rows])
 
 
-def ask(photo, method, shelves, closed=(), **options):
-    def fetch(ids):
+def ask(photo, method, segments, closed=(), **options):
+    def fetch(ids, _):
         return {piece_id: b"ink" for piece_id in ids if piece_id not in closed}
 
-    return retrieve(decode_image(photo.image), method, shelves, fetch, **options)[0]
+    return retrieve(decode_image(photo.image), method, segments, fetch, **options)[0]
 
 
 def test_graph_finds_the_true_letter_through_a_short_shortlist_and_in_the_tail(singles):
-    sealed, tail = shelf(singles, slice(50)), shelf(singles, slice(50, None))
+    sealed, tail = segment(singles, slice(50)), segment(singles, slice(50, None))
     model = Model.learn([sealed.looks])
     sealed.looks = sealed.looks.embedded(model.anchors)
     photos = [SINGLES.second_pass(number) for number in range(40, 60)]
@@ -67,10 +67,10 @@ def test_graph_finds_the_true_letter_through_a_short_shortlist_and_in_the_tail(s
 
 
 def test_texture_names_the_mailing_of_a_torn_and_scribbled_letter(mailings, singles):
-    shelves = [shelf(singles), shelf(mailings)]
-    model = Model.from_bytes(Model.learn([part.looks for part in shelves]).to_bytes())
+    segments = [segment(singles), segment(mailings)]
+    model = Model.from_bytes(Model.learn([part.looks for part in segments]).to_bytes())
     photos = [MAILINGS.second_pass(number, ("partial", "note")) for number in range(20)]
-    answers = [ask(photo, "texture", shelves, model=model) for photo in photos]
+    answers = [ask(photo, "texture", segments, model=model) for photo in photos]
     assert sum(answer.category == photo.category for answer, photo in zip(answers, photos, strict=True)) >= 16
     category_of = dict(zip(mailings[2], mailings[1], strict=True))
     for answer in answers:
@@ -78,15 +78,15 @@ def test_texture_names_the_mailing_of_a_torn_and_scribbled_letter(mailings, sing
 
 
 def test_a_letter_like_no_mailing_is_given_no_category(mailings, singles):
-    shelves = [shelf(singles), shelf(mailings)]
-    assert ask(SINGLES.second_pass(0), "texture", shelves).category is None
+    segments = [segment(singles), segment(mailings)]
+    assert ask(SINGLES.second_pass(0), "texture", segments).category is None
 
 
 @pytest.mark.parametrize("method", ["graph", "texture"])
 def test_closed_and_repeated_letters_are_not_listed(singles, method):
-    shelves, photo = [shelf(singles), shelf(singles, slice(0)), shelf(singles)], SINGLES.second_pass(5)
-    listed = [candidate.piece_id for candidate in ask(photo, method, shelves, top=12).candidates]
-    answer = ask(photo, method, shelves, closed=listed[:7], top=5)
+    segments, photo = [segment(singles), segment(singles, slice(0)), segment(singles)], SINGLES.second_pass(5)
+    listed = [candidate.piece_id for candidate in ask(photo, method, segments, top=12).candidates]
+    answer = ask(photo, method, segments, closed=listed[:7], top=5)
     assert len(set(listed)) == 12
     assert [candidate.piece_id for candidate in answer.candidates] == listed[7:]
 
@@ -94,7 +94,7 @@ def test_closed_and_repeated_letters_are_not_listed(singles, method):
 @pytest.mark.parametrize("method", ["graph", "texture"])
 def test_an_empty_store_a_single_letter_and_a_blank_query(singles, method):
     assert ask(SINGLES.second_pass(0), method, []).candidates == ()
-    alone = shelf(singles, slice(1))
+    alone = segment(singles, slice(1))
     assert len(ask(SINGLES.second_pass(0), method, [alone], model=Model.learn([alone.looks])).candidates) == 1
     blank = retrieve(Scan(np.full((800, 1700), 230, np.uint8), 200), method, [alone], dict.fromkeys)[0]
     assert (blank.status, blank.reason) == ("no_match", "too_little_ink")
@@ -102,7 +102,7 @@ def test_an_empty_store_a_single_letter_and_a_blank_query(singles, method):
 
 def test_merging_equals_building_from_the_kept_letters(mailings):
     features, categories, _ = mailings
-    older, newer = shelf(mailings, slice(40)).looks, shelf(mailings, slice(40, None)).looks
+    older, newer = segment(mailings, slice(40)).looks, segment(mailings, slice(40, None)).looks
     anchors = Model.learn([older]).anchors
     keep = np.array([category != categories[0] for category in categories])
     merged = LookTable.merge([older.embedded(anchors), newer], [keep[:40], keep[40:]])
@@ -123,10 +123,10 @@ def test_only_the_newest_letters_of_a_category_are_examples(mailings):
 
 
 def test_a_model_is_renewed_by_growth_and_by_new_categories(singles, mailings):
-    tables = [shelf(singles).looks]
+    tables = [segment(singles).looks]
     model = Model.learn(tables)
-    assert model.renewed([*tables, shelf(singles, slice(20)).looks]) is model
-    labelled = model.renewed([*tables, shelf(mailings, slice(30)).looks])
+    assert model.renewed([*tables, segment(singles, slice(20)).looks]) is model
+    labelled = model.renewed([*tables, segment(mailings, slice(30)).looks])
     assert labelled.anchors is model.anchors
     assert labelled.texture.features != model.texture.features
     assert model.renewed(tables * 2).letters == 120

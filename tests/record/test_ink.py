@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mailprint.record.ink import Ink, Region
+from mailprint.record.ink import Ink, Region, Sort
 from mailprint.record.tones import compress, expand
 from mailprint.record.version import FORMAT_VERSION, NewerFormat
 
@@ -17,7 +17,7 @@ def pictures(draw):
 
 def ink_of(tones):
     height, width = tones.shape
-    return Ink((width + 8, height + 3), (Region((8, 3, width, height), 90, 200, compress(tones)),))
+    return Ink((width + 8, height + 3), (Region((8, 3, width, height), Sort.DARK, 200, compress(tones)),))
 
 
 @settings(deadline=None)
@@ -25,7 +25,7 @@ def ink_of(tones):
 def test_ink_comes_back_pixel_for_pixel(tones):
     ink = Ink.from_bytes(ink_of(tones).to_bytes())
     assert ink == ink_of(tones)
-    assert np.array_equal(ink.darkness()[3:, 8:], tones * 85)
+    assert np.array_equal(255 - ink.picture()[3:, 8:], tones * 85)
 
 
 def test_blank_paper_costs_almost_nothing():
@@ -60,3 +60,18 @@ def test_every_truncation_is_refused():
 def test_a_newer_format_is_refused_with_the_remedy():
     with pytest.raises(NewerFormat, match="upgrade"):
         Ink.from_bytes(bytes([FORMAT_VERSION + 1]) + b"anything")
+
+
+def test_the_sorts_of_ink_and_the_kind_of_camera_come_back():
+    tones = np.eye(8, dtype=np.uint8) * 3
+    regions = tuple(Region.of((0, 0, 8 * sort.step, 8 * sort.step), sort, 90, tones) for sort in Sort)
+    assert Ink.from_bytes(Ink((32, 32), regions, bilevel=True).to_bytes()) == Ink((32, 32), regions, bilevel=True)
+
+
+def test_the_guesses_that_format_1_stored_count_for_nothing():
+    def format_1(print_share, address_likeness):
+        data = bytearray(ink_of(np.eye(8, dtype=np.uint8)).to_bytes())
+        data[0], data[14], data[15] = 1, print_share, address_likeness
+        return Ink.from_bytes(bytes(data))
+
+    assert format_1(100, 255) == format_1(1, 0)

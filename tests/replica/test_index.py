@@ -7,12 +7,13 @@ import pytest
 
 from mailprint.anchor import indexer
 from mailprint.anchor.indexer import Indexer, Interrupted
+from mailprint.messages.requests import Update
 from mailprint.replica.letters import from_records
 from mailprint.replica.replica import Replica
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.segment import Segment
 from mailprint.runtime.settings import load_settings
-from mailprint.store import index, keys, log
+from mailprint.store import index, keys, letters, log
 from mailprint.store.connection import Store
 from mailprint.store.forget import forget
 from support.letters import described, put
@@ -60,7 +61,7 @@ def site(redis_url, tmp_path):
 
 def held(replica):
     replica.catch_up()
-    return sorted(shelf.piece_id(row) for shelf in replica.shelves() for row in range(len(shelf)))
+    return sorted(segment.piece_id(row) for segment in replica.segments() for row in range(len(segment)))
 
 
 def test_a_letter_is_in_the_replica_at_once_without_an_anchor_service(site):
@@ -79,7 +80,7 @@ def test_sealing_keeps_the_log_the_segments_and_the_cache_small(site):
     assert (held(replica), replica.tail_letters, state.letters) == (names, 0, 60)
     assert state.segments == len(site.chunks()) == len(list(site.folder.glob("cache/*.segment"))) <= 3
     assert site.store.one(("XLEN", keys.LOG)) == 1
-    assert all(shelf.looks.is_embedded(replica.generation.model.anchors) for shelf in replica.shelves())
+    assert all(segment.looks.is_embedded(replica.generation.model.anchors) for segment in replica.segments())
 
 
 def test_a_matcher_that_was_away_while_the_log_was_trimmed_notices_and_reloads(site):
@@ -138,8 +139,8 @@ def test_a_damaged_record_does_not_stop_a_rebuild(site):
 def test_a_letter_logged_by_another_release_gets_its_codes_from_its_record(site):
     put(site.store, "a")
     log.append(site.store, log.letter_entry("a", CODES_VERSION + 1, b"?", b"?", None, 60_000))
-    (shelf,) = site.replica().shelves()
-    assert b"".join(shelf.parts()) == b"".join(Segment.build(from_records(site.store, ["a"])).parts())
+    (segment,) = site.replica().segments()
+    assert b"".join(segment.parts()) == b"".join(Segment.build(from_records(site.store, ["a"])).parts())
 
 
 def test_matchers_share_one_file_and_replace_it_when_it_is_damaged(site):
@@ -207,3 +208,35 @@ def test_expired_letters_leave_redis_and_every_index(redis_url, tmp_path):
     time.sleep(1)
     eventually(lambda: site.settle() or held(site.replica()) == ["lasting"])
     assert list(site.store.scan(keys.LETTER)) == [["lasting"]]
+
+
+def closed(replica):
+    replica.catch_up()
+    return sorted(segment.piece_id(row) for segment in replica.segments() for row in segment.states.nonzero()[0])
+
+
+def test_every_matcher_knows_which_letters_are_closed(site):
+    def close(piece_id, revision, closed):
+        letters.update(site.store, Update(piece_id=piece_id, revision=revision, closed=closed))
+
+    follower, away = site.replica(), site.replica("other cache")
+    close("early", 1, True)
+    site.add(*"abcdefghij", "early")
+    close("a", 1, True)
+    assert "a" in closed(follower)
+    site.settle()
+    assert closed(away) == ["a", "early"]
+
+    site.add("k")
+    close("a", 2, False), close("b", 1, True), close("b", 1, True), close("k", 1, True)
+    letters.replace(site.store, "c", by="d")
+    assert closed(follower) == ["b", "c", "early", "k"]
+    site.settle()
+    assert closed(follower) == closed(away) == closed(site.replica("new cache")) == ["b", "c", "early", "k"]
+
+    index.report_damage(site.store, index.published(site.store).body)
+    site.settle()
+    assert closed(site.replica()) == ["b", "c", "early", "k"]
+    assert (
+        len([key for batch in site.store.scan(keys.CLOSED) for key in batch]) == index.index_state(site.store).segments
+    )

@@ -1,5 +1,7 @@
+import codecs
 import io
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -9,13 +11,14 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFont
 
-from mailprint.simulate.camera import CONDITIONS, photograph
+from mailprint.simulate.camera import CONDITIONS, expose, photograph
 from mailprint.simulate.canvas import seeded
+from mailprint.simulate.decency import is_offensive
+from mailprint.simulate.designs import envelope
 from mailprint.simulate.lettering import Typeface, printed
-from mailprint.simulate.letters import envelope
 from mailprint.simulate.mail import Mail
-from mailprint.simulate.profiles import PROFILES
-from mailprint.simulate.wear import MARKS, tear
+from mailprint.simulate.profiles import EVERY_KIND, PROFILES
+from mailprint.simulate.words import word
 
 ADDRESS = ["The Occupier", "38 Mill Lane", "12345 Harwick"]
 
@@ -43,14 +46,17 @@ def test_a_round_holds_the_profiles_mix_and_only_twins_share_an_address():
 
 
 def test_strangers_live_between_the_stored_houses_of_a_street(monkeypatch):
-    monkeypatch.setattr("mailprint.simulate.mail.photograph", lambda letter, *_: replace(blank, image=letter.lines))
+    monkeypatch.setattr("mailprint.simulate.mail.photograph", lambda letter, *_: replace(blank, image=letter.address))
     blank = photograph(envelope().addressed(ADDRESS))
     mail = Mail(40, profile=replace(PROFILES["standard"], mix={"every_house": 10}), mailings=1)
     stored = {mail.first_pass(number).image for number in range(40)}
-    strangers = {mail.stranger(number).image for number in range(100)}
+    strangers = {mail.stranger(number).image for number in range(600)}
+    same_street = {
+        lines for lines in strangers if re.sub(r"\d", "", lines[1]) in {re.sub(r"\d", "", each[1]) for each in stored}
+    }
     assert len({(name, town) for name, _, town in stored | strangers}) == 1
     assert not stored & strangers
-    assert sorted(int(street.split()[0]) for _, street, _ in stored | strangers) == list(range(1, 51))
+    assert len({re.search(r"\d+", street)[0] for _, street, _ in stored | same_street}) == 50
 
 
 def test_one_mailing_takes_its_share():
@@ -73,14 +79,26 @@ def test_every_condition_changes_the_image(condition):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_labels_and_tears_spare_the_address(seed):
-    letter = envelope("bulk", seed, PROFILES["roaming"]).addressed(ADDRESS)
-    before = letter.sheet(seeded(seed))
-    after = before.copy()
-    MARKS["label"](seeded(seed), after, letter.place)
-    tear(seeded(seed), after, letter.place, 0)
-    assert np.array_equal(before[letter.place.area], after[letter.place.area])
-    assert 0 < (after == 0).mean() <= 0.41
+def test_labels_and_tears_spare_what_tells_the_letter_apart(seed):
+    letter = envelope("random", seed).letter(0)
+    covered = expose(letter, ["label", "partial"], seed, PROFILES["standard"]).covered
+    assert not any(covered[entry.place.area].any() for entry in letter.entries if entry.field.tells)
+    assert 0 < covered.mean() <= 0.5
+
+
+@pytest.mark.parametrize("kind", sorted(set(EVERY_KIND) - {"duplicate"}))
+def test_the_letters_of_a_mailing_differ_where_they_are_said_to(kind):
+    for seed in range(25 if kind == "random" else 3):
+        one, other = (envelope(kind, seed).letter(number, placed_as=0) for number in (0, 1))
+        difference = one.sheet(seeded(0)) != other.sheet(seeded(0))
+        assert any(difference[place.area].any() for place in one.own + other.own)
+
+
+@pytest.mark.parametrize("script", ["latin", "cyrillic"])
+def test_no_word_is_offensive(script):
+    rng = seeded("words")
+    assert not any(is_offensive(word(rng, script)) for _ in range(5000))
+    assert [is_offensive(text) for text in ("Harwick", codecs.decode("Fuvgraq", "rot13"))] == [False, True]
 
 
 def test_a_hidden_address_of_a_mailing_has_no_right_match():

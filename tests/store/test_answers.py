@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailprint.messages.requests import Refusal, Update
-from mailprint.retrieval.fingerprint.decision import Evidence, PairedRegion, Spot
+from mailprint.retrieval.fingerprint.account import Account, PairedRegion, Spot
 from mailprint.runtime.clock import now_ms
 from mailprint.store import activity, answers, letters, recent
 from mailprint.store.forget import forget, letters_where
@@ -70,7 +70,7 @@ def test_recent_lookups_are_capped_for_each_status_and_hold_no_metadata(store):
     common = [answers.unsaved(store, match(str(number), "a")) for number in range(150)]
     box = (1, 2, 3, 4)
     why = recent.Explanation(
-        {"a": Evidence(True, (PairedRegion(box, box, "fits", 0.5),), (Spot(box, box, 2.0),))}, b"PNG"
+        {"a": Account(True, (PairedRegion(box, box, "fits", 0.5),), (Spot(box, box, 2.0),))}, b"PNG"
     )
     recent.add(store, [recent.Recent(rare, 0, why.to_bytes())])
     for batch in (common[:75], common[75:]):

@@ -11,7 +11,7 @@ from mailprint.anchor.indexer import Indexer
 from mailprint.local.servers import redis_server
 from mailprint.messages.requests import Update
 from mailprint.record.version import FORMAT_VERSION
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.runtime.settings import load_settings
 from mailprint.store import activity, answers, index, keys, letters, recent
 from mailprint.store.connection import Store
@@ -80,6 +80,9 @@ def test_what_each_format_version_stored_still_opens(store, tmp_path, version):
     )
     rebuild(store, tmp_path)
     assert_filled(store, tmp_path, sample["image"])
+    repeated = answers.repeat(store, "seen", b"image", sample["answer"])
+    assert (repeated.status, repeated.piece_id, repeated.metadata) == ("match", "sample", {"town": "Zürich"})
+    assert store.one(answers.ask("seen")) == sample["answer"]
 
 
 def test_every_kind_of_key_works_on_a_cluster(tmp_path):
@@ -104,10 +107,3 @@ def test_a_redis_that_is_not_durable_is_reported(tmp_path):
     with redis_server(tmp_path, secrets.token_hex(), config={"appendfsync": "everysec"}) as server:
         (fault,) = Store(load_settings(redis_url=server.url)).durability_faults()
     assert "appendfsync always" in fault
-
-
-def test_an_answer_of_an_earlier_format_is_repeated_as_it_stands(store, monkeypatch):
-    first, saved = fill(store), store.one(answers.ask("seen"))
-    monkeypatch.setattr(letters, "FORMAT_VERSION", FORMAT_VERSION + 1)
-    assert answers.repeat(store, "seen", b"image", saved) == first
-    assert store.one(answers.ask("seen")) == saved

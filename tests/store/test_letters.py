@@ -66,10 +66,10 @@ def test_a_closed_letter_can_be_opened_again_but_a_replaced_one_cannot(store):
     for name in ("jammed", "delivered"):
         put(store, name)
         update(store, name, 1, closed=True)
-    assert letters.inks(store, ["jammed", "delivered"], open_only=True) == {}
+    assert letters.inks(store, ["jammed", "delivered"], closed=False) == {}
     for name in ("jammed", "delivered"):
         update(store, name, 2, closed=False)
-    assert list(letters.inks(store, ["jammed", "delivered"], open_only=True)) == ["delivered"]
+    assert list(letters.inks(store, ["jammed", "delivered"], closed=False)) == ["delivered"]
 
 
 def test_an_update_without_an_image_is_no_letter_and_expires(store):

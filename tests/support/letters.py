@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from mailprint.replica.replica import Replica
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.lookup import describe, retrieve
 from mailprint.runtime.clock import now_ms
 from mailprint.simulate.mail import Mail
@@ -37,8 +37,8 @@ def decide(store, cache_dir, query):
     """What a matcher that starts now would decide."""
     replica = Replica(store, cache_dir)
     replica.load()
-    fetch = partial(letters.inks, store, open_only=True)
-    return retrieve(decode_image(query), "fingerprint", replica.shelves(), fetch)[0]
+    fetch = partial(letters.inks, store)
+    return retrieve(decode_image(query), "fingerprint", replica.segments(), fetch)[0]
 
 
 def match(lookup_id, piece_id, **changes):

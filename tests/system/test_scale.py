@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from mailprint.bench.filler import Filler
-from mailprint.evaluate.archive import Letter
 from mailprint.local.servers import redis_server
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
+from mailprint.retrieval.lookup import LooseLetter
 from mailprint.store import keys, log
 from mailprint.store.index import index_state
 from support.deployment import deployed, metric
@@ -37,7 +37,7 @@ def private_bytes(process):
 
 def test_a_million_letters_stay_in_a_handful_of_segments_that_matchers_share(tmp_path, amqp_url):
     templates = [described(number) for number in range(300, 350)]
-    filler = Filler([Letter("template", None, each.ink, each.features, each.codes) for each in templates])
+    filler = Filler([LooseLetter("template", None, each.ink, each.features, each.codes) for each in templates])
     server = redis_server(tmp_path / "redis", secrets.token_hex(), config={"appendonly": "no"})
     with server, deployed(tmp_path, amqp_url=amqp_url, redis_url=server.url) as system:
         _, _, running = system.start("anchor", "ingest", "matcher")

@@ -3,10 +3,13 @@ import numpy as np
 import pytest
 
 from mailprint.record.arrays import MM
+from mailprint.record.ink import Sort
+from mailprint.simulate.canvas import press
+from mailprint.simulate.lettering import Typeface, printed
 from mailprint.vision.decode import Scan
 from mailprint.vision.errors import TooLittleInk
-from mailprint.vision.face import LONGEST_SIDE_MM, read_face
 from mailprint.vision.ink import extract_ink
+from mailprint.vision.views import LONGEST_SIDE_MM, read_face
 
 ADDRESS = (110, 60)
 
@@ -24,17 +27,19 @@ def envelope():
 
 
 def on_belt(sheet, degrees, belt, dpi=200):
-    padded = cv2.copyMakeBorder(sheet, 160, 160, 100, 100, cv2.BORDER_CONSTANT, value=belt)
+    padded = cv2.copyMakeBorder(sheet, 260, 260, 100, 100, cv2.BORDER_CONSTANT, value=belt)
     turn = cv2.getRotationMatrix2D((padded.shape[1] / 2, padded.shape[0] / 2), degrees, 1)
     turned = cv2.warpAffine(padded, turn, padded.shape[::-1], borderValue=belt)
     return cv2.resize(turned, None, fx=dpi / 200, fy=dpi / 200, interpolation=cv2.INTER_AREA)
 
 
-@pytest.mark.parametrize(("degrees", "belt", "dpi"), [(0, 20, 200), (4, 20, 150), (-6, 250, 200), (2, 160, 400)])
+@pytest.mark.parametrize(
+    ("degrees", "belt", "dpi"), [(0, 20, 200), (4, 20, 150), (-6, 250, 200), (2, 160, 400), (12, 40, 200)]
+)
 def test_the_letter_is_cropped_deskewed_and_scaled(degrees, belt, dpi):
     ink = extract_ink(read_face(Scan(on_belt(envelope(), degrees, belt, dpi), dpi)))
     assert np.array(ink.size) / MM == pytest.approx((220, 110), abs=2.5)
-    address, _sender = ink.by_address_likeness()
+    address, _sender = sorted(ink.regions, key=lambda region: -region.box[0])
     assert np.array(address.box[:2]) / MM == pytest.approx((ADDRESS[0], ADDRESS[1] - 3), abs=3)
     assert address.box[3] / MM < 20  # neither skewed nor joined to the window's frame
 
@@ -61,3 +66,34 @@ def test_a_blank_envelope_under_a_noisy_camera_has_too_little_ink():
 
 def test_an_absurd_resolution_cannot_inflate_the_work():
     assert max(read_face(Scan(envelope(), 0.01)).size) <= LONGEST_SIDE_MM * MM
+
+
+def test_a_letter_half_in_shadow_keeps_its_outline_and_its_ink():
+    image = on_belt(envelope(), 2, 30)
+    light = np.interp(np.arange(len(image)), [0.45 * len(image), 0.5 * len(image)], [1, 0.22])[:, None]
+    lit, shaded = (extract_ink(read_face(Scan(grey, 200))) for grey in (image, (image * light).astype(np.uint8)))
+    assert np.array(shaded.size) / MM == pytest.approx((220, 110), abs=2.5)
+    assert (255 - shaded.picture()).mean() == pytest.approx((255 - lit.picture()).mean(), rel=0.1)
+
+
+def test_light_print_is_stored_as_its_strokes():
+    usual, reversed_ = (
+        extract_ink(read_face(Scan(on_belt(sheet, 0, 10), 200))) for sheet in (envelope(), 255 - envelope())
+    )
+    assert [region.sort for region in reversed_.regions[:2]] == [Sort.LIGHT] * 2
+    assert np.corrcoef(usual.picture()[400:].ravel(), reversed_.picture()[400:].ravel())[0, 1] > 0.7
+
+
+def test_large_type_is_stored():
+    sheet = np.full((880, 1700), 220, np.uint8)
+    cv2.polylines(sheet, [np.array([[500, 600], [600, 250], [700, 600], [800, 250]])], False, 30, 45)
+    broad = next(region for region in extract_ink(read_face(Scan(sheet, 200))).regions if region.sort is Sort.BROAD)
+    assert (broad.darkness > 0).sum() * Sort.BROAD.step**2 == pytest.approx((sheet < 128).sum(), rel=0.25)
+
+
+def test_small_dense_print_is_stored_without_gaps():
+    line = printed(["Haushaltswarenversandhandelsgesellschaft"] * 3, Typeface(size=2.3, weight=700, width=0.85))
+    sheet = np.full((880, 1704), 220, np.uint8)
+    press(sheet, line, 600, 400, 0.85)
+    columns = (extract_ink(read_face(Scan(sheet, 200))).picture()[:, 612 : 588 + line.shape[1]] < 255).any(axis=0)
+    assert np.convolve(columns, np.ones(12), "valid").min() > 0

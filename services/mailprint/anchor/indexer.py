@@ -4,9 +4,11 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from mailprint.replica.cache import Generation, SegmentCache
 from mailprint.replica.letters import from_records, with_current_codes
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.model import Model
 from mailprint.retrieval.segment import Segment, merge_last
 from mailprint.runtime.metrics import stage
@@ -34,6 +36,7 @@ class Indexer:
     def __init__(self, settings: Settings, store: Store, goes_on: Callable[[str], bool]) -> None:
         self._store, self._anchors, self._goes_on = store, settings.graph_anchors, goes_on
         self._cache = SegmentCache(store, settings.cache_dir)
+        self._states_known: set[tuple[str, index.SegmentRef]] = set()
 
     def step(self, term: str) -> bool:
         """Does what is due, as the leader of this term. True if it published."""
@@ -64,6 +67,7 @@ class Indexer:
     def _seal(self, term: str, generation: Generation, now: int, stale: list[Segment]) -> bool:
         store, position = self._store, generation.manifest.sealed
         mark = log.append_mark(store)  # the entry that outlives the trim should hold no letter
+        self._learn_states(term, generation)
         fresh: list[Segment] = []
         forgotten: set[str] = set()
         while position != mark and sum(map(len, fresh)) < MOST_SEALED_AT_ONCE:
@@ -71,13 +75,18 @@ class Indexer:
             if excerpt.end == position:
                 raise log.LogGap("the log went back to an earlier state")
             # A letter may have been forgotten before its entry was appended, so the entries alone do not tell.
-            stored = letters.stored_among(store, [letter.piece_id for letter in excerpt.letters])
-            if kept := with_current_codes(store, [each for each in excerpt.letters if each.piece_id in stored]):
-                fresh.append(Segment.build(kept))
+            states = letters.are_closed(store, [letter.piece_id for letter in excerpt.letters] + excerpt.changed_state)
+            if kept := with_current_codes(store, [each for each in excerpt.letters if each.piece_id in states]):
+                built = Segment.build(kept, [*generation.segments.values(), *fresh])
+                fresh = merge_last([*fresh, built], now, SMALLEST_SEGMENT)
+            for segment in fresh:
+                segment.mark(states)
+            for ref, segment in generation.segments.items():
+                index.set_closed(store, ref, segment.mark(states))
             forgotten.update(excerpt.forgotten)
             position = excerpt.end
         old = [
-            Segment.merge([segment], now, forgotten) if segment in stale or segment.holds_any(forgotten) else segment
+            Segment.merge([segment], now, forgotten) if segment in stale or segment.rows_of(forgotten) else segment
             for ref, segment in generation.segments.items()
             if ref.expires_at > now
         ]
@@ -93,6 +102,12 @@ class Indexer:
             segments=tuple(uploaded.get(segment) or self._upload(term, segment, model) for segment in segments),
         )
         return self._publish(term, manifest, generation.body, rebuilt=False)
+
+    def _learn_states(self, term: str, generation: Generation) -> None:
+        """Once a term for each segment: from then on, only this leader changes them."""
+        segments = generation.segments
+        self._cache.read_states({ref: segments[ref] for ref in segments if (term, ref) not in self._states_known})
+        self._states_known = {(term, ref) for ref in segments}
 
     def _rebuild(self, term: str, current: index.Published) -> bool:
         logger.info("building the index from the records")
@@ -110,7 +125,9 @@ class Indexer:
         for piece_ids in batches:
             self._check(term)
             if found := from_records(self._store, piece_ids):
-                pile = merge_last([*pile, Segment.build(found)], 0, SMALLEST_SEGMENT)
+                built = Segment.build(found, pile)
+                built.mark(letters.are_closed(self._store, piece_ids))
+                pile = merge_last([*pile, built], 0, SMALLEST_SEGMENT)
             if sum(map(len, pile)) >= LARGE_SEGMENT:
                 yield from filter(None, [Segment.merge(pile, 0)])
                 pile = []
@@ -127,7 +144,9 @@ class Indexer:
     def _upload(self, term: str, segment: Segment, model: Model | None) -> index.SegmentRef:
         self._check(term)
         parts = (segment.embedded(model) if model else segment).parts()
-        return index.upload(self._store, parts, len(segment), int(segment.expires_at.max()))
+        return index.upload(
+            self._store, parts, np.packbits(segment.states).tobytes(), len(segment), int(segment.expires_at.max())
+        )
 
     def _publish(self, term: str, manifest: index.Manifest, replacing: bytes, rebuilt: bool) -> bool:
         if not index.publish(self._store, manifest, replacing, term, rebuilt):

@@ -7,7 +7,7 @@ from functools import partial
 
 from mailprint.anchor.indexer import Indexer, Interrupted
 from mailprint.anchor.watch import Lease, keep_gauges
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.runtime.service import Life, running
 from mailprint.runtime.settings import Settings
 from mailprint.store import index

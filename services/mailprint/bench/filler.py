@@ -8,36 +8,39 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mailprint.evaluate.archive import Letter
-from mailprint.record.arrays import COARSE
-from mailprint.record.ink import Ink
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION, POSITION_BITS, Words
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION, POSITION_BITS, pack, unpack
+from mailprint.retrieval.fingerprint.index.holders import neighbours
+from mailprint.retrieval.lookup import LooseLetter
+from mailprint.retrieval.segment import Segment
 from mailprint.runtime.clock import now_ms
 from mailprint.store import letters, log
 from mailprint.store.connection import Store
 
 BATCH = 1000
 _WRITERS = 16  # Redis then syncs its file once for many letters
+_SHARED = 2  # holders among the templates
 _POSITION = np.uint64(2**POSITION_BITS - 1)
 
 
 class Filler:
-    def __init__(self, templates: Sequence[Letter]) -> None:
-        self._templates = templates
-        self._words = [np.frombuffer(letter.codes, "<u8").reshape(-1, 2) for letter in templates]
-        self._own = [_own_print(letter, words) for letter, words in zip(templates, self._words, strict=True)]
-        self._parents = np.concatenate([words[own] for words, own in zip(self._words, self._own, strict=True)])
+    def __init__(self, templates: Sequence[LooseLetter]) -> None:
+        self._templates, index = templates, [Segment.build(templates)]
+        self._unpacked = [unpack(letter.codes) for letter in templates]
+        self._own = [neighbours(codes, index, 1, 3).holders[:, 0] < _SHARED for _, codes in self._unpacked]
+        self._parents = np.concatenate(
+            [codes[own, :2] for (_, codes), own in zip(self._unpacked, self._own, strict=True)]
+        )
 
     def codes(self, number: int) -> bytes:
         rng, template = np.random.default_rng(number), number % len(self._templates)
-        words, own = self._words[template], self._own[template]
+        (size, codes), own = self._unpacked[template], self._own[template]
+        words = codes[:, :2]
         bits = rng.integers(2**64, size=(4, *words.shape), dtype=np.uint64)
         mothers, fathers = self._parents[rng.integers(len(self._parents), size=(2, len(words)))]
         noisy = words ^ np.bitwise_and.reduce(bits)  # one bit in sixteen
         new = np.where(own[:, None], (mothers & bits[0]) | (fathers & ~bits[0]), noisy)
-        return bytes(((new & ~_POSITION) | (words & _POSITION)).astype("<u8").tobytes())
+        return pack(size, np.c_[(new & ~_POSITION) | (words & _POSITION), codes[:, 2:]])
 
     def write(self, store: Store, count: int) -> Iterator[range]:
         """Yields each batch of up to `BATCH` when it is stored."""
@@ -52,13 +55,3 @@ class Filler:
         head = letters.Head(letters.identity(codes, b""), "bench", now, now, 0, template.category)
         entry = log.letter_entry(piece_id, CODES_VERSION, codes, template.features, head.category, store.retention_ms)
         letters.put(store, piece_id, head, template.ink, template.features, b"", entry)
-
-
-def _own_print(letter: Letter, words: Words) -> NDArray[np.bool_]:
-    """Which codes no other letter has: those of the address, or all if the letter is not of a mailing."""
-    if letter.category is None:
-        return np.ones(len(words), bool)
-    left, top, width, height = Ink.from_bytes(letter.ink).by_address_likeness()[0].box
-    x, y = (words & _POSITION).astype(np.int64).T * COARSE
-    own: NDArray[np.bool_] = (left <= x) & (x <= left + width) & (top <= y) & (y <= top + height)
-    return own

@@ -13,7 +13,7 @@ from mailprint.bench.filler import BATCH, Filler
 from mailprint.bench.gauges import Latency
 from mailprint.bench.mixed import LETTERS_A_SECOND, MixedLoad, Passage, mixed_load
 from mailprint.client import Client
-from mailprint.evaluate.archive import Letter, describe_letter
+from mailprint.evaluate.archive import describe_letter
 from mailprint.evaluate.corpus import Simulated
 from mailprint.evaluate.parallel import in_parallel
 from mailprint.evaluate.rates import Rate, rate
@@ -23,6 +23,7 @@ from mailprint.local.system import System
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.fields import Method
 from mailprint.messages.requests import FirstPass, Lookup
+from mailprint.retrieval.lookup import LooseLetter
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import PREFIX, load_settings
 from mailprint.simulate.mail import Mail, SecondPass
@@ -181,7 +182,7 @@ def _passage(plan: Plan, number: int) -> tuple[str, bytes, bytes]:
     return mail.piece_id(number), mail.first_pass(number).image, mail.second_pass(number).image
 
 
-def _template(plan: Plan, number: int) -> Letter | None:
+def _template(plan: Plan, number: int) -> LooseLetter | None:
     """A letter of the stored mailings that is far beyond any that is looked up."""
     letter = describe_letter(Simulated(plan.mail, 0), 10**9 + number)
-    return letter if isinstance(letter, Letter) else None
+    return letter if isinstance(letter, LooseLetter) else None

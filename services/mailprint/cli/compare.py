@@ -2,7 +2,6 @@
 
 import json
 import sys
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -12,14 +11,22 @@ from typing import Annotated
 import cv2
 import typer
 
-from mailprint.cli.output import plain
+from mailprint.cli.output import plain, show_table
 from mailprint.evaluate.pair import Verdict, compare
+from mailprint.messages.fields import Why
+from mailprint.record.arrays import MM, Box
+from mailprint.retrieval.fingerprint.decide import MATCH
 from mailprint.retrieval.lookup import describe
 from mailprint.runtime.errors import UserError
 from mailprint.vision.decode import decode_image
 from mailprint.vision.errors import TooLittleInk
 
 _DIFFERENT, _TROUBLE = 1, 2  # as for cmp and diff
+_WHY_NOT: dict[Why | None, str] = {
+    "never_seen": "The two have little print in common.\n",
+    "differs": "They look alike, but some print differs.\n",
+    "not_enough": "They look alike, but what could tell the first from its like cannot be seen in the second.\n",
+}
 
 Image = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An image of a letter.")]
 
@@ -34,18 +41,28 @@ def _blaming(file: Path) -> Iterator[None]:
         raise typer.Exit(_TROUBLE) from None
 
 
-def _in_words(verdict: Verdict) -> str:
-    decision, evidence = verdict.decision, verdict.evidence
-    headline = (
+def _show(verdict: Verdict) -> None:
+    decision, account = verdict.decision, verdict.account
+    print(
         f"The same letter (confidence {decision.confidence})." if decision.status == "match" else "Not the same letter."
     )
-    if evidence is None:
-        return f"{headline}\nThe two have no print in common."
-    states = Counter(region.state for region in evidence.regions)
-    return (
-        f"{headline}\nRegions: {states['fits']} fit, {states['changed']} changed, {states['unseen']} not seen. "
-        f"Spots where the ink differs: {len(evidence.spots)}."
-    )
+    print(_WHY_NOT.get(decision.why, ""), end="")
+    if account:
+        regions = [(_place(region.stored), region.state, f"{region.weight:+.2f}") for region in account.regions]
+        rows = [
+            ("before looking", "", f"{account.prior:+.2f}"),
+            *regions,
+            ("sizes, and print that is new", "", f"{account.face_weight:+.2f}"),
+        ]
+        show_table(
+            ["of the first image", "in the second", "weight"], [*rows, ("log-odds", "", f"{account.log_odds:+.2f}")]
+        )
+        print(f"A match takes {MATCH:+.2f}. Spots where the ink differs: {len(account.spots)}.")
+
+
+def _place(box: Box) -> str:
+    x, y, width, height = (round(side / MM) for side in box)
+    return f"{width} x {height} mm at {x}, {y}"
 
 
 def command(
@@ -54,7 +71,8 @@ def command(
     picture: Annotated[
         Path | None,
         typer.Option(
-            dir_okay=False, help="Draw the paired regions and the spots that differ in this PNG or JPEG file."
+            dir_okay=False,
+            help="Draw the paired regions, their weights and the spots that differ in this PNG or JPEG file.",
         ),
     ] = None,
     dpi: Annotated[
@@ -77,7 +95,10 @@ def command(
     if picture:
         with _blaming(picture):
             picture.write_bytes(cv2.imencode(picture.suffix, verdict.picture())[1].tobytes())
-    same, evidence = verdict.decision.status == "match", verdict.evidence and asdict(verdict.evidence)
-    summary = {"same": same, "confidence": verdict.decision.confidence, "evidence": evidence}
-    print(json.dumps(summary) if as_json else _in_words(verdict))
+    decision, same = verdict.decision, verdict.decision.status == "match"
+    if as_json:
+        evidence = verdict.account and asdict(verdict.account)
+        print(json.dumps({"same": same, "confidence": decision.confidence, "why": decision.why, "evidence": evidence}))
+    else:
+        _show(verdict)
     raise typer.Exit(0 if same else _DIFFERENT)

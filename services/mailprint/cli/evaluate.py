@@ -19,7 +19,7 @@ from mailprint.retrieval.lookup import Method
 from mailprint.runtime.errors import UserError
 from mailprint.simulate.mail import Mail
 
-_SIMULATION_OPTIONS = ("letters", "lookups", "strangers", "profile", "seed", "fonts")
+_SIMULATION_OPTIONS = ("letters", "lookups", "strangers", "mailings", "profile", "seed", "fonts")
 
 
 class MethodName(StrEnum):
@@ -97,6 +97,7 @@ def command(
     strangers: Annotated[
         int, typer.Option(min=0, help="Further simulated lookups: strangers from stored mailings.")
     ] = 0,
+    mailings: Annotated[int, typer.Option(min=1, help="How many simulated mailings there are of each kind.")] = 4,
     profile: simulation.ProfileName = "standard",
     seed: simulation.Seed = 0,
     fonts: simulation.Fonts = None,
@@ -128,7 +129,7 @@ def command(
     elif manifest or dpi:
         raise UserError("--manifest and --dpi go with two folders of images")
     else:
-        corpus = Simulated(Mail(letters, seed, simulation.chosen_profile(profile, fonts)), lookups, strangers)
+        corpus = Simulated(Mail(letters, seed, simulation.chosen_profile(profile, fonts), mailings), lookups, strangers)
         source = f"Simulated mail, profile {profile}, seed {seed}"
     for output in outputs:
         output.parent.mkdir(parents=True, exist_ok=True)

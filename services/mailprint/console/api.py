@@ -23,7 +23,7 @@ from mailprint.messages.journey import Journey
 from mailprint.messages.requests import Lookup
 from mailprint.record.arrays import COARSE
 from mailprint.record.ink import Ink
-from mailprint.retrieval.fingerprint.decision import Evidence
+from mailprint.retrieval.fingerprint.account import Account
 from mailprint.runtime.settings import Settings
 from mailprint.store import forget, journeys, letters, recent
 from mailprint.store.connection import Store
@@ -56,7 +56,7 @@ class Inspection(BaseModel):
     answer: LookupAnswered
     picture: str | None = Field(None, description="The query's ink, as a PNG file in base64.")
     picture_scale: int = Field(description="How many pixels of the evidence's boxes one of `picture` spans.")
-    evidence: dict[str, Evidence] = Field({}, description="By `piece_id`, for each candidate that was compared.")
+    evidence: dict[str, Account] = Field({}, description="By `piece_id`, for each candidate that was compared.")
 
 
 class Forgotten(BaseModel):

@@ -7,7 +7,7 @@ from mailprint.broker.topology import FIRST_PASSES, UPDATES
 from mailprint.ingest.progress import Progress
 from mailprint.messages.events import Event, PieceStored, PieceUpdated, event_id
 from mailprint.messages.requests import Body, FirstPass, Update
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.lookup import describe, warm_up
 from mailprint.runtime.clock import now_ms
 from mailprint.runtime.metrics import stage

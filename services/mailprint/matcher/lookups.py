@@ -10,7 +10,7 @@ from mailprint.matcher.recent import RecentLookups, explain
 from mailprint.messages.events import LookupAnswered, digest
 from mailprint.messages.requests import Body, Lookup
 from mailprint.replica.replica import Replica
-from mailprint.retrieval.fingerprint.decision import Decision
+from mailprint.retrieval.fingerprint.decide import Decision
 from mailprint.retrieval.graph.search import Shortlist
 from mailprint.retrieval.lookup import Ranking, retrieve
 from mailprint.runtime.clock import now_ms
@@ -46,9 +46,16 @@ def _as_answer(lookup: Lookup, image_digest: bytes, result: Decision | Ranking) 
     )
     if isinstance(result, Ranking):
         return replace(answer, candidates=candidates, category=result.category)
-    fitting = {"match": 1, "ambiguous": sum(each.fits for each in result.candidates), "no_match": 0}[result.status]
-    confidence = float(result.confidence) if result.status == "match" and result.confidence is not None else None
-    return replace(answer, candidates=candidates, fitting=int(fitting), confidence=confidence, reason=result.reason)
+    return replace(
+        answer,
+        candidates=candidates,
+        fitting=sum(each.fits for each in result.candidates),
+        confidence=result.confidence,
+        reason=result.reason,
+        why=result.why,
+        closest=result.closest,
+        more_fit=result.more_fit,
+    )
 
 
 class Matcher:
@@ -98,9 +105,9 @@ class Matcher:
         if self.lane == "slow":
             self.replica.tidy()
         with stage(lookup.method):
-            shelves, model = self.replica.shelves(), self.replica.generation.model
+            segments, model = self.replica.segments(), self.replica.generation.model
             result, face = retrieve(
-                scan, lookup.method, shelves, self._fetch, model=model, top=lookup.top, shortlist=self._shortlist
+                scan, lookup.method, segments, self._fetch, model=model, top=lookup.top, shortlist=self._shortlist
             )
         with stage("save"):
             answer = _as_answer(lookup, digest(lookup.image), result)
@@ -122,6 +129,6 @@ class Matcher:
         self.replica.catch_up()
         return self.replica.position != searched
 
-    def _fetch(self, piece_ids: Sequence[str]) -> Mapping[str, bytes]:
+    def _fetch(self, piece_ids: Sequence[str], closed: bool) -> Mapping[str, bytes]:
         with stage("fetch"):
-            return letters.inks(self._store, piece_ids, open_only=True)
+            return letters.inks(self._store, piece_ids, closed)

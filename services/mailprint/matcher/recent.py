@@ -7,7 +7,8 @@ from dataclasses import replace
 import cv2
 
 from mailprint.messages.events import LookupAnswered
-from mailprint.retrieval.fingerprint.decision import Candidate
+from mailprint.retrieval.fingerprint.decide import Candidate
+from mailprint.retrieval.fingerprint.explain import account_of
 from mailprint.retrieval.fingerprint.picture import query_picture
 from mailprint.store import recent
 from mailprint.store.connection import Store
@@ -19,7 +20,7 @@ WRITE_EVERY_S = 0.5
 
 
 def explain(candidates: tuple[Candidate, ...], face: Face) -> bytes:
-    evidence = {each.piece_id: each.evidence for each in candidates if each.evidence}
+    evidence = {each.piece_id: account_of(each.weighed) for each in candidates if each.weighed}
     _, picture = cv2.imencode(".png", query_picture(face))
     return recent.Explanation(evidence, picture.tobytes()).to_bytes()
 
@@ -37,7 +38,7 @@ class RecentLookups:
         entry = recent.Recent(event, time.time())
         self._unwritten.append(entry)
         self._undrawn.append((entry, candidates, face))
-        while sum(held.source.size + 3 * held.coarse.size for *_, held in self._undrawn) > PIXELS_HELD:
+        while sum(held.dark.source.size + 6 * held.dark.grey.size for *_, held in self._undrawn) > PIXELS_HELD:
             self._undrawn.popleft()
 
     def draw_one(self) -> bool:

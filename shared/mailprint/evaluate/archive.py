@@ -11,23 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from mailprint.evaluate.corpus import Corpus
-from mailprint.retrieval.lookup import describe, warm_up
+from mailprint.retrieval.lookup import LooseLetter, describe, warm_up
 from mailprint.retrieval.model import Model
-from mailprint.retrieval.segment import Segment
+from mailprint.retrieval.segment import Segment, merge_last
 from mailprint.runtime.errors import UserError
 from mailprint.vision.errors import ImageRefused
 
-_BATCH = 2000
-
-
-@dataclass(frozen=True)
-class Letter:
-    piece_id: str
-    category: str | None
-    ink: bytes
-    features: bytes
-    codes: bytes
-    expires_at: int = 1
+_BATCH = 200  # about what the anchor service seals at once
 
 
 @dataclass(frozen=True)
@@ -36,13 +26,13 @@ class Refusal:
     detail: str
 
 
-def describe_letter(corpus: Corpus, number: int) -> Letter | Refusal:
+def describe_letter(corpus: Corpus, number: int) -> LooseLetter | Refusal:
     sample = corpus.letter(number)
     try:
         described = describe(sample.scan())
     except ImageRefused as refusal:
         return Refusal(sample.name, str(refusal))
-    return Letter(sample.name, sample.category, described.ink, described.features, described.codes)
+    return LooseLetter(sample.name, sample.category, described.ink, described.features, described.codes)
 
 
 @dataclass(frozen=True)
@@ -51,17 +41,17 @@ class Archive:
 
     folder: Path
 
-    def fill(self, described: Iterable[Letter | Refusal]) -> list[Refusal]:
+    def fill(self, described: Iterable[LooseLetter | Refusal]) -> list[Refusal]:
         """Stores the letters, numbered as they come, and returns those that were refused."""
-        refusals, segments, numbered = [], [], enumerate(described)
+        refusals, segments, numbered = [], list[Segment](), enumerate(described)
         with closing(sqlite3.connect(self.folder / "letters.db")) as database, database:
             database.execute("CREATE TABLE letters (number INTEGER PRIMARY KEY, id TEXT UNIQUE, category TEXT, ink)")
             while batch := list(islice(numbered, _BATCH)):
                 refusals += [item for _, item in batch if isinstance(item, Refusal)]
-                if letters := {number: item for number, item in batch if isinstance(item, Letter)}:
+                if letters := {number: item for number, item in batch if isinstance(item, LooseLetter)}:
                     rows = [(number, item.piece_id, item.category, item.ink) for number, item in letters.items()]
                     database.executemany("INSERT INTO letters VALUES (?, ?, ?, ?)", rows)
-                    segments.append(Segment.build(list(letters.values())))
+                    segments = merge_last([*segments, Segment.build(list(letters.values()), segments)], 0, _BATCH)
         if (segment := Segment.merge(segments, now=0)) is None:
             raise UserError(f"no letter could be stored; {refusals[0].name!r}: {refusals[0].detail}")
         model = Model.learn([segment.looks])
@@ -71,7 +61,7 @@ class Archive:
         return refusals
 
     @cached_property
-    def shelves(self) -> list[Segment]:
+    def segments(self) -> list[Segment]:
         warm_up()
         return [Segment.from_buffer(np.memmap(self.folder / "segment", mode="r").data)]
 
@@ -83,7 +73,8 @@ class Archive:
     def _database(self) -> sqlite3.Connection:
         return sqlite3.connect(self.folder / "letters.db")
 
-    def inks(self, piece_ids: Sequence[str]) -> dict[str, bytes]:
+    def inks(self, piece_ids: Sequence[str], _closed: bool = False) -> dict[str, bytes]:
+        """No letter of an evaluation is closed, so none is asked for."""
         marks = ",".join("?" * len(piece_ids))
         return dict(self._database.execute(f"SELECT id, ink FROM letters WHERE id IN ({marks})", piece_ids))
 

@@ -65,7 +65,7 @@ def try_shortlists(query: Features, truth: str, archive: Archive) -> list[Shortl
     trials = []
     for ratio in RATIOS:
         shortlist, start = Shortlist(ratio, cap=2**62, least=1), time.thread_time()
-        ranking = rank(query, "graph", archive.shelves, archive.inks, model=None, top=TOP, shortlist=shortlist)
+        ranking = rank(query, "graph", archive.segments, archive.inks, model=None, top=TOP, shortlist=shortlist)
         seconds, listed = time.thread_time() - start, [candidate.piece_id for candidate in ranking.candidates]
         trials.append(ShortlistTrial(ratio, listed.index(truth) + 1 if truth in listed else None, seconds))
     return trials
@@ -91,7 +91,7 @@ def precision_and_recall(relevant: Sequence[bool], all_relevant: int) -> tuple[f
 
 
 def try_textures(query: Features, category: str, incomplete: bool, archive: Archive) -> list[TextureTrial]:
-    table, trials = archive.shelves[0].looks, []
+    table, trials = archive.segments[0].looks, []
     if category not in table.categories:
         return []
     members = table.labels == table.categories.index(category)

@@ -10,7 +10,8 @@ from mailprint.evaluate.corpus import Corpus, Sample
 from mailprint.evaluate.trial import Outcome
 from mailprint.record.arrays import Pixels
 from mailprint.record.ink import Ink
-from mailprint.retrieval.fingerprint.picture import draw_evidence, query_picture
+from mailprint.retrieval.fingerprint.explain import account_of
+from mailprint.retrieval.fingerprint.picture import draw_account, query_picture
 from mailprint.retrieval.lookup import retrieve
 
 _WIDTH = 900  # an address stays legible
@@ -39,18 +40,18 @@ def _picture(caption: str, image: Pixels, wide: bool = False) -> Picture:
 
 
 def _evidence(sample: Sample, archive: Archive) -> list[Picture]:
-    answer, face = retrieve(sample.scan(), "fingerprint", archive.shelves, archive.inks)
-    compared = [candidate for candidate in answer.candidates if candidate.evidence]
-    shown = [candidate for candidate in compared if candidate.piece_id in sample.truth] or compared
-    return [
-        _picture(
-            f"The stored ink of {candidate.piece_id} beside the lookup's",
-            draw_evidence(Ink.from_bytes(ink), query_picture(face), candidate.evidence),
-            wide=True,
+    answer, face = retrieve(sample.scan(), "fingerprint", archive.segments, archive.inks)
+    compared = {each.piece_id: each.weighed for each in answer.candidates if each.weighed}
+    shown = [piece_id for piece_id in compared if piece_id in sample.truth] or list(compared)
+    pictures = []
+    for piece_id, ink in archive.inks(shown[:1]).items():
+        account = account_of(compared[piece_id])
+        caption = (
+            f"The stored ink of {piece_id} beside the lookup's, with the weight of each region. With the prior "
+            f"({account.prior:+}) and the faces ({account.face_weight:+}) they make log-odds of {account.log_odds:+}."
         )
-        for candidate in shown[:1]
-        for ink in archive.inks([candidate.piece_id]).values()
-    ]
+        pictures.append(_picture(caption, draw_account(Ink.from_bytes(ink), query_picture(face), account), wide=True))
+    return pictures
 
 
 def exhibit(outcome: Outcome, corpus: Corpus, archive: Archive) -> Exhibit:

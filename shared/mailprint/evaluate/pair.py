@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from mailprint.evaluate.archive import Letter
 from mailprint.record.arrays import Pixels
 from mailprint.record.ink import Ink
-from mailprint.retrieval.fingerprint.decision import Decision, Evidence
-from mailprint.retrieval.fingerprint.picture import draw_evidence, query_picture
-from mailprint.retrieval.lookup import Description, retrieve
+from mailprint.retrieval.fingerprint.account import Account
+from mailprint.retrieval.fingerprint.decide import Decision
+from mailprint.retrieval.fingerprint.explain import account_of
+from mailprint.retrieval.fingerprint.picture import draw_account, query_picture
+from mailprint.retrieval.lookup import Description, LooseLetter, retrieve
 from mailprint.retrieval.segment import Segment
 from mailprint.vision.decode import Scan
 from mailprint.vision.face import Face
@@ -20,16 +21,16 @@ class Verdict:
     query: Face
 
     @property
-    def evidence(self) -> Evidence | None:
+    def account(self) -> Account | None:
         """None if the two have too little in common to be laid over each other."""
-        return next((candidate.evidence for candidate in self.decision.candidates), None)
+        return next((account_of(each.weighed) for each in self.decision.candidates if each.weighed), None)
 
     def picture(self) -> Pixels:
-        return draw_evidence(self.stored, query_picture(self.query), self.evidence)
+        return draw_account(self.stored, query_picture(self.query), self.account)
 
 
 def compare(first: Description, second: Scan) -> Verdict:
-    shelf = Segment.build([Letter("first", None, first.ink, first.features, first.codes)])
-    decision, face = retrieve(second, "fingerprint", [shelf], lambda ids: dict.fromkeys(ids, first.ink))
+    segment = Segment.build([LooseLetter("first", None, first.ink, first.features, first.codes)])
+    decision, face = retrieve(second, "fingerprint", [segment], lambda ids, _: dict.fromkeys(ids, first.ink))
     assert isinstance(decision, Decision)
     return Verdict(decision, Ink.from_bytes(first.ink), face)

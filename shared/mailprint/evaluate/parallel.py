@@ -14,7 +14,6 @@ from mailprint.runtime.tuning import tune_for_images
 T = TypeVar("T")
 
 _BATCH = 8
-_JOBS_TO_PAY_FOR_A_PROCESS = 100
 _job: Callable[[int], Any]
 
 
@@ -33,17 +32,23 @@ def _run_batch(numbers: range) -> list[Any]:
     return [_job(number) for number in numbers]
 
 
-def in_parallel(job: Callable[[int], T], count: int, workers: int | None = None) -> Iterator[T]:
-    """Yields `job(0)` to `job(count - 1)`. The job is pickled once for each worker."""
-    workers = min(workers or usable_cores(), count // _JOBS_TO_PAY_FOR_A_PROCESS)
+def in_parallel(
+    job: Callable[[int], T], count: int, workers: int | None = None, jobs_to_a_process: int = 100
+) -> Iterator[T]:
+    """Yields `job(0)` to `job(count - 1)`. The job is pickled once for each worker.
+
+    `jobs_to_a_process` is how many it takes to pay for starting one.
+    """
+    workers = min(workers or usable_cores(), count // jobs_to_a_process)
+    batch = min(_BATCH, jobs_to_a_process)
     if workers <= 1:
         yield from map(job, range(count))
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (job,))
     pending: deque[Future[list[T]]] = deque()
     try:
-        for start in range(0, count, _BATCH):
-            pending.append(pool.submit(_run_batch, range(start, min(start + _BATCH, count))))
+        for start in range(0, count, batch):
+            pending.append(pool.submit(_run_batch, range(start, min(start + batch, count))))
             if len(pending) > 3 * workers:
                 yield from pending.popleft().result()
         while pending:

@@ -53,7 +53,13 @@ def _charts(evaluation: Evaluation) -> dict[str, list[Chart]]:
     for result in evaluation.textures:
         lines = curves.setdefault(f"Precision on {'incomplete' if result.incomplete else 'whole'} queries", {})
         lines[result.features + (", k-NN" if result.knn else "")] = [(r, p) for p, r in result.curve]
+    bands = [band for result in evaluation.methods.values() for band in result.calibration]
+    calibration = {
+        "Observed": [(band.mean_confidence, band.right.share) for band in bands if band.right],
+        "Promised": [(0.0, 0.0), (1.0, 1.0)],
+    }
     return {
+        "calibration": [Chart("How often the first candidate is right", "Its probability", _SHARES, calibration)],
         "top": [Chart("The true letter among the first candidates", "", depths, tops)],
         "graph": [Chart("Accuracy", ratio, _SHARES, accuracy), Chart("Matching time saved", ratio, _SHARES, saved)],
         "texture": [Chart(title, "Recall", _SHARES, lines) for title, lines in curves.items()],

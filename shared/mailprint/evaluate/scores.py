@@ -11,8 +11,8 @@ from mailprint.evaluate.experiments import top_rates
 from mailprint.evaluate.rates import Rate, rate
 from mailprint.evaluate.trial import Outcome
 
-_CONFIDENCE_EDGES = (0, 0.9, 0.99, 0.999, 1)
-_THRESHOLDS = (0, 0.9, 0.97, 0.99, 0.997, 0.999)
+_CONFIDENCE_EDGES = (0, 0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.97, 0.99, 0.999, 1)
+_THRESHOLDS = (0, 0.99, 0.997, 0.999, 0.9999)
 
 
 @dataclass(frozen=True)
@@ -82,12 +82,14 @@ def _grouped(outcomes: Sequence[Outcome], groups_of: Callable[[Outcome], Iterabl
     return {name: scores(groups[name]) for name in sorted(groups)}
 
 
-def _calibration(matches: Sequence[Outcome]) -> list[ConfidenceBand]:
-    confidences = np.array([outcome.confidence for outcome in matches], float)
+def _calibration(outcomes: Sequence[Outcome]) -> list[ConfidenceBand]:
+    """How often the first candidate is the true letter, by its probability. Of identical letters, none is."""
+    weighed = [outcome for outcome in outcomes if outcome.confidence is not None and len(outcome.truth) < 2]
+    confidences = np.array([outcome.confidence for outcome in weighed], float)
     places, bands = np.digitize(confidences, _CONFIDENCE_EDGES[1:-1]), []
     for band, (low, high) in enumerate(pairwise(_CONFIDENCE_EDGES)):
         if len(inside := np.flatnonzero(places == band)):
-            right = rate(matches[index].identified for index in inside.tolist())
+            right = rate(weighed[index].place == 1 for index in inside.tolist())
             bands.append(ConfidenceBand(low, high, float(confidences[inside].mean()), right))
     return bands
 
@@ -108,7 +110,7 @@ def method_result(outcomes: Sequence[Outcome]) -> MethodResult:
         scores(outcomes),
         _grouped(outcomes, lambda outcome: [outcome.kind] if outcome.kind else []),
         _grouped(outcomes, lambda outcome: outcome.conditions),
-        _calibration(matches),
+        _calibration(outcomes),
         [_threshold(outcomes, least) for least in _THRESHOLDS if matches],
         float(np.median(times)),
         float(np.percentile(times, 99)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from mailprint.evaluate.archive import Archive
 from mailprint.evaluate.corpus import Corpus, Sample
 from mailprint.evaluate.experiments import TOP, ShortlistTrial, TextureTrial, try_shortlists, try_textures
-from mailprint.retrieval.fingerprint.decision import Decision
+from mailprint.retrieval.fingerprint.decide import Decision
 from mailprint.retrieval.lookup import Method, retrieve
 from mailprint.vision.attributes import measure
 from mailprint.vision.errors import ImageRefused
@@ -26,13 +26,14 @@ class Outcome:
     status: str
     candidates: tuple[str, ...] = ()
     confidence: float | None = None
+    """The probability of the first candidate, whether or not it was named."""
     detail: str | None = None
     seconds: float = 0
     """Of one core, with the decoding of the image."""
 
     @property
     def wrong(self) -> bool:
-        return self.status == "match" and self.candidates[0] not in self.truth
+        return self.status == "match" and self.candidates[:1] != self.truth  # naming one of two twins is a guess
 
     @property
     def identified(self) -> bool:
@@ -91,12 +92,13 @@ class Trial:
 
     def _ask(self, number: int, sample: Sample, method: Method) -> tuple[Outcome, Face | None]:
         asked = number, sample.name, method, sample.kind, sample.conditions, sample.truth
-        shelves, model = self.archive.shelves, self.archive.model
+        segments, model = self.archive.segments, self.archive.model
         start = time.thread_time()
         try:
-            answer, face = retrieve(sample.scan(), method, shelves, self.archive.inks, model=model, top=TOP)
+            answer, face = retrieve(sample.scan(), method, segments, self.archive.inks, model=model, top=TOP)
         except ImageRefused as refusal:
             return Outcome(*asked, "rejected", detail=str(refusal)), None
         seconds, listed = time.thread_time() - start, tuple(candidate.piece_id for candidate in answer.candidates)
-        confidence, detail = (answer.confidence, answer.reason) if isinstance(answer, Decision) else (None, None)
+        confidence = answer.candidates[0].probability if answer.candidates else None
+        detail = answer.why if isinstance(answer, Decision) else None
         return Outcome(*asked, answer.status, listed, confidence, detail, seconds), face

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 import msgpack
 from pydantic import Field
 
-from mailprint.messages.fields import Message, Method, NoMatchReason, Reason
+from mailprint.messages.fields import Message, Method, NoMatchReason, Reason, Why
 from mailprint.messages.requests import Body, Lookup, Refusal
 
 
@@ -87,11 +87,15 @@ class LookupAnswered(Event):
     method: Method
     candidates: list[Candidate] = Field(description="Best first.")
     piece_id: str | None = Field(default=None, description="`match`: the letter.")
-    confidence: float | None = Field(default=None, description="`match`: from 0 to 1.")
+    confidence: float | None = Field(default=None, description="`match`: the probability that it is this letter.")
     metadata: dict[str, Any] | None = Field(default=None, description="`match`: the letter's current metadata.")
     revision: int | None = Field(default=None, description="`match`: the letter's highest revision.")
     first_seen: int | None = Field(default=None, description="`match`: `captured_at` of the first pass.")
     reason: NoMatchReason | None = Field(default=None, description="`no_match`: why. After `ingest_behind`, ask again.")
+    why: Why | None = Field(default=None, description="`no_match`: what the store holds that is like it.")
+    closest: str | None = Field(default=None, description="`no_match`: the letter that `why` speaks of, if any.")
+    detail: str | None = Field(default=None, description="`no_match`: the same in a sentence, for a person.")
+    more_fit: bool | None = Field(default=None, description="`ambiguous`: true if more letters fit than are listed.")
     category: str | None = Field(
         default=None, description="`ranked` by `texture`: the class, when letters carry labels."
     )
@@ -99,6 +103,21 @@ class LookupAnswered(Event):
     explanation: bytes | None = Field(
         default=None, repr=False, description="With `explain`: the console's packed evidence."
     )
+
+
+_WHY_IN_WORDS: dict[Why | None, str] = {
+    "never_seen": "No stored letter resembles this one.",
+    "differs": "A stored letter resembles this one, but some of its print is different.",
+    "not_enough": "A stored letter resembles this one, but what could tell it from its like cannot be seen.",
+    "closed": "This is a letter that has been closed.",
+    None: "No open letter is this one.",
+}
+
+
+def in_words(reason: NoMatchReason, why: Why | None) -> str:
+    if reason == "too_little_ink":
+        return "The image shows too little print to tell which letter it is."
+    return _WHY_IN_WORDS[why] + " First passes are still waiting to be stored: ask again." * (reason == "ingest_behind")
 
 
 AnyEvent = PieceStored | PieceUpdated | PieceRejected | LookupAnswered | LookupRejected

@@ -17,6 +17,7 @@ YEAR_10000_MS = 253_402_300_800_000
 Method = Literal["fingerprint", "graph", "texture"]
 Route = Literal["first_pass", "update", "lookup"]
 Reason = Literal["bad_message", "bad_image", "too_large", "too_little_ink", "conflict", "internal_error"]
+Why = Literal["never_seen", "differs", "not_enough", "closed"]
 NoMatchReason = Literal["too_little_ink", "ingest_behind", "unknown"]
 
 

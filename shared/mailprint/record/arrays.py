@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[Any]
 """An image of uint8. The element type is left open because OpenCV's stubs do not carry it."""
-Floats = NDArray[np.float32]
+Floats = NDArray[np.floating[Any]]
+"""Of float32. The width is left open because NumPy's stubs widen it in most arithmetic."""
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels of a deskewed face at `INK_DPI`."""
 

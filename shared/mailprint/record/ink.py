@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -11,29 +12,51 @@ from mailprint.record.tones import DARKEST, compress, expand
 from mailprint.record.version import FORMAT_VERSION, NewerFormat
 
 _HEADER = struct.Struct("<BHHB")  # format version, width, height, number of regions
-_REGION = struct.Struct("<4HBBI")  # box, print share, address likeness, length of the ink that follows
+_REGION = struct.Struct("<4HBBI")  # box, sort of ink, contrast, length of the ink that follows
+_BILEVEL = 0x80  # a flag beside the sort
 _TONE = np.uint8(255 // DARKEST)
+_USUAL_CONTRAST = 170
+MOST_REGIONS = 255
+
+
+class Sort(IntEnum):
+    """Each sort of ink is told from its ground in a way of its own, and is compared only with its like."""
+
+    DARK = 0
+    LIGHT = 1
+    """Lighter than its ground, as white print on a dark panel is."""
+    BROAD = 2
+    """Dark, and too wide for a stroke of print: large type, blots and the shapes of a picture."""
+
+    @property
+    def step(self) -> int:
+        """The side of one of its pixels, in pixels of the face."""
+        return 4 if self is Sort.BROAD else 1
 
 
 @dataclass(frozen=True)
 class Region:
     box: Box
-    print_share: int
-    """Percent of the region's ink that lies outside any picture."""
-    address_likeness: int
-    """From 0 to 255: how much the region looks like an address. It orders the work and never rules a region out."""
+    sort: Sort
+    contrast: int
+    """Of its darkest tone with the ground, from 0 to 255."""
     compressed: bytes
 
     @classmethod
-    def of(cls, box: Box, print_share: int, address_likeness: int, tones: Pixels) -> "Region":
-        region = cls(box, print_share, address_likeness, compress(tones))
+    def of(cls, box: Box, sort: Sort, contrast: int, tones: Pixels) -> "Region":
+        region = cls(box, sort, contrast, compress(tones))
         vars(region)["darkness"] = tones * _TONE  # fills the cache: the index's codes are made from it next
         return region
 
     @cached_property
     def darkness(self) -> Pixels:
-        """From 0 for paper to 255 for the region's full ink, in four tones."""
-        return expand(self.compressed, self.box[3], self.box[2]) * _TONE
+        """From 0 for the ground to 255 for the region's full ink, in four tones and in pixels of its sort."""
+        return expand(self.compressed, self.box[3] // self.sort.step, self.box[2] // self.sort.step) * _TONE
+
+    @cached_property
+    def is_two_toned(self) -> bool:
+        """So are kept the grain and the shapes of pictures, which hold no fine print."""
+        return not (self.darkness[::2] == _TONE).any()
 
 
 @dataclass(frozen=True)
@@ -41,25 +64,22 @@ class Ink:
     size: tuple[int, int]
     """Width and height of the face."""
     regions: tuple[Region, ...]
-
-    def by_address_likeness(self) -> list[Region]:
-        return sorted(self.regions, key=lambda region: -region.address_likeness)
-
-    def darkness(self) -> Pixels:
-        canvas = np.zeros(self.size[::-1], np.uint8)
-        for region in self.regions:
-            x, y, width, height = region.box
-            canvas[y : y + height, x : x + width] |= region.darkness
-        return canvas
+    bilevel: bool = False
+    """The camera gave only black and white."""
 
     def picture(self) -> Pixels:
-        """The face, black on white."""
-        return 255 - self.darkness()
+        """The face, with print in black and broad ink in grey."""
+        canvas = np.zeros(self.size[::-1], np.uint8)
+        for region in self.regions:
+            (x, y, width, height), step = region.box, region.sort.step
+            window = canvas[y : y + height, x : x + width]
+            np.maximum(window, (region.darkness // step).repeat(step, 0).repeat(step, 1), out=window)
+        return 255 - canvas
 
     def to_bytes(self) -> bytes:
+        flags = _BILEVEL * self.bilevel
         return _HEADER.pack(FORMAT_VERSION, *self.size, len(self.regions)) + b"".join(
-            _REGION.pack(*region.box, region.print_share, region.address_likeness, len(region.compressed))
-            + region.compressed
+            _REGION.pack(*region.box, region.sort | flags, region.contrast, len(region.compressed)) + region.compressed
             for region in self.regions
         )
 
@@ -69,16 +89,22 @@ class Ink:
         if data and data[0] > FORMAT_VERSION:
             raise NewerFormat(data[0])
         try:
-            _, face_width, face_height, count = _HEADER.unpack_from(data)
-            regions, start = [], _HEADER.size
+            version, face_width, face_height, count = _HEADER.unpack_from(data)
+            regions, start, bilevel = [], _HEADER.size, False
             for _ in range(count):
-                x, y, width, height, share, likeness, length = _REGION.unpack_from(data, start)
-                if width % 8 or not (x < x + width <= face_width and y < y + height <= face_height):
+                x, y, width, height, flagged_sort, contrast, length = _REGION.unpack_from(data, start)
+                if version == 1:  # all of its ink is dark, and these two bytes held guesses at the address
+                    flagged_sort, contrast = Sort.DARK, _USUAL_CONTRAST
+                if flagged_sort & ~_BILEVEL > max(Sort):
+                    raise ValueError("the stored ink is damaged: a region is of no known sort")
+                sort, bilevel = Sort(flagged_sort & ~_BILEVEL), bool(flagged_sort & _BILEVEL)
+                in_whole_pixels = width % (8 * sort.step) == height % sort.step == 0
+                if not (in_whole_pixels and x < x + width <= face_width and y < y + height <= face_height):
                     raise ValueError("the stored ink is damaged: a region does not lie on the face")
                 start += _REGION.size + length
-                regions.append(Region((x, y, width, height), share, likeness, bytes(data[start - length : start])))
+                regions.append(Region((x, y, width, height), sort, contrast, bytes(data[start - length : start])))
         except struct.error as error:
             raise ValueError("the stored ink is damaged: it ends early") from error
         if start != len(data):
             raise ValueError("the stored ink is damaged: it has the wrong length")
-        return cls((face_width, face_height), tuple(regions))
+        return cls((face_width, face_height), tuple(regions), bilevel)

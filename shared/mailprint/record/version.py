@@ -1,6 +1,6 @@
 """The version of the stored format."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class NewerFormat(Exception):

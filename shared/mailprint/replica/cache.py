@@ -3,12 +3,14 @@
 import fcntl
 import mmap
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+import numpy as np
+
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.model import Model
 from mailprint.retrieval.segment import Segment
 from mailprint.runtime.errors import UserError
@@ -54,6 +56,13 @@ class SegmentCache:
                 file.unlink(missing_ok=True)  # whoever still maps it keeps it until done
             model = Model.from_bytes(manifest.model) if manifest.model else None
             self._latest = Generation(current.body, manifest, dict(self._open), model)
+
+    def read_states(self, segments: Mapping[SegmentRef, Segment]) -> None:
+        """Brings the segments' knowledge of which letters are closed up to the latest seal."""
+        for segment, bits in zip(segments.values(), index.closed_bits(self._store, list(segments)), strict=True):
+            segment.states = np.unpackbits(
+                np.frombuffer(bits.ljust(len(segment) // 8 + 1, b"\0"), np.uint8), count=len(segment)
+            )
 
     def _open_all(self, manifest: Manifest) -> None:
         now = self._store.now_ms()

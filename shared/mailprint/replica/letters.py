@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from mailprint.record.ink import Ink
 from mailprint.record.version import NewerFormat
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION, letter_codes
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION, letter_codes
 from mailprint.retrieval.looks import LookTable
 from mailprint.store.connection import Store, StoreDown
 from mailprint.store.letters import read_record

@@ -2,15 +2,17 @@
 
 import logging
 import threading
+from collections.abc import Container
 from pathlib import Path
 from typing import Any
 
 from mailprint.replica.cache import Generation, SegmentCache
 from mailprint.replica.letters import with_current_codes
-from mailprint.retrieval.fingerprint.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.segment import Segment, merge_last
-from mailprint.store import index, log
+from mailprint.store import index, letters, log
 from mailprint.store.connection import Command, Store, StoreDown
+from mailprint.store.index import SegmentRef
 
 POLL_S = 0.5
 SMALLEST_TAIL_SEGMENT = 64
@@ -49,19 +51,20 @@ class Replica:
     def catch_up(self, *others: Command) -> list[Any]:
         """Reads the log to its end. Other commands go in the same round trip, ahead of it; gives their replies."""
         if self._newest and self._newest is not self.generation:
-            self._adopt(self._newest)
+            kept_up = self.position >= self._newest.manifest.sealed
+            self._adopt(self._newest, self.generation.segments if kept_up else ())
         try:
             return self._read_log(*others)
         except log.LogGap:
             self._start_afresh()
             return self._read_log(*others)
 
-    def shelves(self) -> list[Segment]:
+    def segments(self) -> list[Segment]:
         self._build()
         return [*self.generation.segments.values(), *self._tail]
 
     def tidy(self) -> None:
-        """Merges the tail. `shelves` leaves this out, so that it happens between lookups."""
+        """Merges the tail. `segments` leaves this out, so that it happens between lookups."""
         self._build()
         self._tail = merge_last(self._tail, self.position.ms, SMALLEST_TAIL_SEGMENT)
 
@@ -78,6 +81,9 @@ class Replica:
         excerpt = log.parse_after(self.position, entries)
         while True:
             self._unbuilt += with_current_codes(self._store, excerpt.letters)
+            if states := letters.are_closed(self._store, excerpt.changed_state):
+                for segment in self.segments():
+                    segment.mark(states)
             self.position = excerpt.end
             if len(self._unbuilt) >= 10 * log.BATCH:
                 self.tidy()
@@ -95,6 +101,8 @@ class Replica:
             self._newest = self._cache.latest()
             return self._newest
 
-    def _adopt(self, generation: Generation) -> None:
+    def _adopt(self, generation: Generation, current: Container[SegmentRef] = ()) -> None:
+        """The states of the `current` segments have followed the log up to the new generation's seal."""
+        self._cache.read_states({ref: segment for ref, segment in generation.segments.items() if ref not in current})
         self.generation, self.position = generation, generation.manifest.sealed
         self._tail, self._unbuilt = [], []

@@ -2,40 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal
 
+import cv2
 import numpy as np
 
 from mailprint.record.arrays import Floats
 from mailprint.record.features import Features
-from mailprint.retrieval.fingerprint import identify as fingerprint
-from mailprint.retrieval.fingerprint import votes
-from mailprint.retrieval.fingerprint.codes import letter_codes
-from mailprint.retrieval.fingerprint.decision import Candidate, Decision
-from mailprint.retrieval.fingerprint.inquiry import Fetch
+from mailprint.retrieval.fingerprint.decide import Candidate, Decision
+from mailprint.retrieval.fingerprint.identify import identify
+from mailprint.retrieval.fingerprint.index.codes import letter_codes
+from mailprint.retrieval.fingerprint.search import Fetch
 from mailprint.retrieval.graph.distance import Rows
 from mailprint.retrieval.graph.graphs import Graphs
 from mailprint.retrieval.graph.search import Shortlist, nearest_graphs
-from mailprint.retrieval.looks import LookTable
 from mailprint.retrieval.model import Model
+from mailprint.retrieval.segment import Segment
 from mailprint.retrieval.texture.search import TextureModel, classify, nearest_textures
 from mailprint.vision.attributes import Region, measure, measure_regions
 from mailprint.vision.decode import Scan
-from mailprint.vision.face import Face, read_face
+from mailprint.vision.face import Face
 from mailprint.vision.ink import extract_ink
+from mailprint.vision.views import read_face
 
 Method = Literal["fingerprint", "graph", "texture"]
 
 _DEFAULT_SHORTLIST = Shortlist()
-_MOST_EXAMINED = 5000  # closed letters stay in an index until it is next sealed, and are skipped one by one
+_MOST_EXAMINED = 5000  # closed letters stay in the index until they expire, and these methods skip them one by one
 _LARGEST_FETCH = 200
-
-
-class Shelf(votes.Shelf, Protocol):
-    """A run of stored letters: a segment of the index, or the tail of the log."""
-
-    @property
-    def looks(self) -> LookTable: ...
 
 
 @dataclass(frozen=True)
@@ -46,6 +40,18 @@ class Description:
     features: bytes
     codes: bytes
     regions: int
+
+
+@dataclass(frozen=True)
+class LooseLetter:
+    """A described letter as a segment takes it, for an index outside any store."""
+
+    piece_id: str
+    category: str | None
+    ink: bytes
+    features: bytes
+    codes: bytes
+    expires_at: int = 1
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,7 @@ def describe(scan: Scan) -> Description:
 def retrieve(
     scan: Scan,
     method: Method,
-    shelves: Sequence[Shelf],
+    segments: Sequence[Segment],
     fetch: Fetch,
     *,
     model: Model | None = None,
@@ -75,18 +81,18 @@ def retrieve(
 ) -> tuple[Decision | Ranking, Face]:
     """The answer, and the query as it was compared. Every method works before any model has been learned."""
     if method == "fingerprint":
-        return fingerprint.identify(scan, shelves, fetch, top)
+        return identify(scan, segments, fetch, top)
     face = read_face(scan)
     query = measure(face)
     if not len(query.nodes):
-        return Decision("no_match", (), reason="too_little_ink"), face
-    return rank(query, method, shelves, fetch, model=model, top=top, shortlist=shortlist), face
+        return Decision("no_match", (), reason="too_little_ink", why="not_enough"), face
+    return rank(query, method, segments, fetch, model=model, top=top, shortlist=shortlist), face
 
 
 def rank(
     query: Features,
     method: Literal["graph", "texture"],
-    shelves: Sequence[Shelf],
+    segments: Sequence[Segment],
     fetch: Fetch,
     *,
     model: Model | None,
@@ -94,30 +100,30 @@ def rank(
     shortlist: Shortlist = _DEFAULT_SHORTLIST,
 ) -> Ranking:
     """The papers' methods, on a query that has been measured."""
-    tables = [shelf.looks for shelf in shelves]
+    tables = [segment.looks for segment in segments]
     if not any(map(len, tables)):
         return Ranking(())
     if method == "graph":
-        return Ranking(_nearest_open(*nearest_graphs(query.nodes, tables, shortlist), shelves, fetch, top))
+        return Ranking(_nearest_open(*nearest_graphs(query.nodes, tables, shortlist), segments, fetch, top))
     texture = model.texture if model else TextureModel.scaled_to(tables)
     category = classify(query, tables, texture)
-    return Ranking(_nearest_open(*nearest_textures(query, tables, texture, category), shelves, fetch, top), category)
+    return Ranking(_nearest_open(*nearest_textures(query, tables, texture, category), segments, fetch, top), category)
 
 
 def _nearest_open(
-    rows: Rows, distances: Floats, shelves: Sequence[Shelf], fetch: Fetch, top: int
+    rows: Rows, distances: Floats, segments: Sequence[Segment], fetch: Fetch, top: int
 ) -> tuple[Candidate, ...]:
     examined = min(len(rows), _MOST_EXAMINED)
     order = np.argpartition(distances, examined - 1)[:examined]
     order = order[np.lexsort((rows[order], distances[order]))]
-    firsts = np.cumsum([0, *(len(shelf.looks) for shelf in shelves)])
+    firsts = np.cumsum([0, *(len(segment.looks) for segment in segments)])
     found: dict[str, Candidate] = {}
     size = top
     while len(order) and len(found) < top:
         batch, order, size = order[:size], order[size:], min(2 * size, _LARGEST_FETCH)
         homes = firsts.searchsorted(rows[batch], "right") - 1
-        ids = [shelves[home].piece_id(int(row - firsts[home])) for home, row in zip(homes, rows[batch], strict=True)]
-        still_open = fetch(ids)
+        ids = [segments[home].piece_id(int(row - firsts[home])) for home, row in zip(homes, rows[batch], strict=True)]
+        still_open = fetch(ids, False)
         for piece_id, distance in zip(ids, distances[batch], strict=True):
             if piece_id in still_open:
                 found.setdefault(piece_id, Candidate(piece_id, 1 / (1 + float(distance))))
@@ -126,6 +132,17 @@ def _nearest_open(
 
 def warm_up() -> None:
     """Loads the compiled loops of every method, so that no message waits for them."""
-    fingerprint.warm_up()
+
+    def card(house: int) -> Scan:
+        grey = np.full((320, 640), 230, np.uint8)
+        for line, text in enumerate(("Mailprint warms up", f"{house} Kernel Lane", "Cache 10245")):
+            cv2.putText(grey, text, (100, 110 + 40 * line), cv2.FONT_HERSHEY_SIMPLEX, 1, 30, 2)
+        return Scan(grey, 200)
+
+    found = describe(card(38))
+    street = [LooseLetter(str(copy), None, found.ink, found.features, found.codes) for copy in range(6)]
+    segment = Segment.merge([Segment.build(street, [])], now=0)
+    for house in (17, 38):
+        identify(card(house), [segment] if segment else [], lambda ids, _: dict.fromkeys(ids, found.ink))
     graphs = Graphs.of([measure_regions([Region(0, 0, np.eye(8, dtype=np.uint8) * 255)]).nodes])
     graphs.distances(graphs)

@@ -1,6 +1,7 @@
 """A segment: the index of some letters, as flat arrays that can be mapped from a file."""
 
-from collections.abc import Collection, Sequence
+import hashlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, pairwise
@@ -11,12 +12,17 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
-from mailprint.retrieval.fingerprint.table import CodeTable
+from mailprint.retrieval.fingerprint.index.codes import unpack
+from mailprint.retrieval.fingerprint.index.holders import OPEN, Indexed, table_of_all, table_of_rarest
+from mailprint.retrieval.fingerprint.index.table import CodeTable
 from mailprint.retrieval.looks import LookTable
 from mailprint.retrieval.model import Model
+from mailprint.vision.scale import Size
 
 MERGE_RATIO = 4
 _ALIGNMENT = 64
+_MOST_SIZES = 2000
+_COLUMNS = ("id_bytes", "id_starts", "id_hashes", "rows_by_hash", "expires_at", "sizes")
 
 
 class Letter(Protocol):
@@ -32,8 +38,16 @@ class Letter(Protocol):
     def expires_at(self) -> int: ...
 
 
-def _joined(ids: Sequence[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-    return np.frombuffer(b"".join(ids), np.uint8), np.cumsum([0, *map(len, ids)], dtype=np.int64)
+def _hashes(ids: Sequence[bytes]) -> NDArray[np.uint64]:
+    return np.frombuffer(b"".join(hashlib.blake2b(each, digest_size=8).digest() for each in ids), "<u8")
+
+
+def _id_columns(
+    ids: Sequence[bytes], hashes: NDArray[np.uint64]
+) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
+    order = hashes.argsort()
+    starts = np.cumsum([0, *map(len, ids)], dtype=np.int64)
+    return np.frombuffer(b"".join(ids), np.uint8), starts, hashes[order], order.astype(np.uint32)
 
 
 @dataclass(eq=False)
@@ -42,7 +56,14 @@ class Segment:
     looks: LookTable
     id_bytes: NDArray[np.uint8]
     id_starts: NDArray[np.int64]
+    id_hashes: NDArray[np.uint64]
+    """In ascending order, to find a letter's row."""
+    rows_by_hash: NDArray[np.uint32]
     expires_at: NDArray[np.int64]
+    sizes: NDArray[np.uint16]
+    """The width and height of each face."""
+    states: NDArray[np.uint8]
+    """Open or closed. These alone change, so they are no part of the segment's file."""
 
     def __len__(self) -> int:
         return len(self.expires_at)
@@ -54,21 +75,45 @@ class Segment:
     def first_expiry(self) -> int:
         return int(self.expires_at.min())
 
-    def holds_any(self, piece_ids: Collection[str]) -> bool:
-        return bool(piece_ids) and not {piece_id.encode() for piece_id in piece_ids}.isdisjoint(self._ids())
+    @cached_property
+    def common_sizes(self) -> list[tuple[Size, int]]:
+        sample = self.sizes[:: len(self) // (10 * _MOST_SIZES) + 1]
+        sizes, counts = np.unique(sample, return_counts=True, axis=0)
+        commonest = np.argsort(-counts, kind="stable")[:_MOST_SIZES]
+        return [
+            ((int(sizes[at, 0]), int(sizes[at, 1])), int(counts[at]) * len(self) // len(sample)) for at in commonest
+        ]
+
+    def rows_of(self, piece_ids: Collection[str]) -> dict[str, int]:
+        """For those of the letters that it holds."""
+        places = self.id_hashes.searchsorted(_hashes([piece_id.encode() for piece_id in piece_ids]))
+        rows = zip(piece_ids, self.rows_by_hash.take(places, mode="clip").tolist(), strict=True)
+        return {piece_id: row for piece_id, row in rows if self.piece_id(row) == piece_id}
+
+    def mark(self, states: Mapping[str, int]) -> dict[int, int]:
+        """Sets the states of those of the letters that it holds, and gives them by row."""
+        by_row = {row: states[piece_id] for piece_id, row in self.rows_of(states).items()}
+        self.states[list(by_row)] = list(by_row.values())
+        return by_row
 
     def _ids(self) -> list[bytes]:
         joined = self.id_bytes.tobytes()
         return [joined[start:end] for start, end in pairwise(self.id_starts.tolist())]
 
     @classmethod
-    def build(cls, letters: Sequence[Letter]) -> Self:
-        letters = list({letter.piece_id: letter for letter in letters}.values())  # a redelivery is logged again
+    def build(cls, letters: Sequence[Letter], earlier: Sequence[Indexed] | None = None) -> Self:
+        """All letters start as open. Given the `earlier` segments of the index, each keeps only its rarer codes."""
+        by_id = {letter.piece_id: letter for letter in letters}  # a redelivery is logged again
+        letters, ids = list(by_id.values()), [piece_id.encode() for piece_id in by_id]
+        unpacked = [unpack(letter.codes) for letter in letters]
+        codes = [codes for _, codes in unpacked]
         return cls(
-            CodeTable.build([letter.codes for letter in letters]),
+            table_of_all(codes) if earlier is None else table_of_rarest(codes, list(by_id), earlier),
             LookTable.build([letter.features for letter in letters], [letter.category for letter in letters]),
-            *_joined([letter.piece_id.encode() for letter in letters]),
-            np.array([letter.expires_at for letter in letters], np.int64),
+            *_id_columns(ids, _hashes(ids)),
+            expires_at=np.array([letter.expires_at for letter in letters], np.int64),
+            sizes=np.array([size for size, _ in unpacked], np.uint16).reshape(-1, 2),
+            states=np.full(len(letters), OPEN, np.uint8),
         )
 
     @classmethod
@@ -86,11 +131,17 @@ class Segment:
             kept_ids[:0] = compress(ids, mask.tolist())
         if not kept_ids:
             return None
+
+        def kept(columns: Iterable[NDArray[Any]]) -> NDArray[Any]:
+            return np.concatenate([column[mask] for column, mask in zip(columns, keep, strict=True)])
+
         return cls(
             CodeTable.merge([segment.codes for segment in segments], keep),
             LookTable.merge([segment.looks for segment in segments], keep),
-            *_joined(kept_ids),
-            np.concatenate([segment.expires_at[mask] for segment, mask in zip(segments, keep, strict=True)]),
+            *_id_columns(kept_ids, kept(segment.id_hashes[segment.rows_by_hash.argsort()] for segment in segments)),
+            expires_at=kept(segment.expires_at for segment in segments),
+            sizes=kept(segment.sizes for segment in segments),
+            states=kept(segment.states for segment in segments),
         )
 
     def embedded(self, model: Model) -> Self:
@@ -101,7 +152,7 @@ class Segment:
         arrays: dict[str, NDArray[Any]] = {
             **{f"codes.{name}": array for name, array in self.codes.arrays().items()},
             **{f"looks.{name}": array for name, array in self.looks.arrays().items()},
-            **{name: getattr(self, name) for name in ("id_bytes", "id_starts", "expires_at")},
+            **{name: getattr(self, name) for name in _COLUMNS},
         }
         contents = msgpack.packb([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
         parts = []
@@ -112,7 +163,7 @@ class Segment:
 
     @classmethod
     def from_buffer(cls, buffer: memoryview) -> Self:
-        """The arrays are views of the buffer."""
+        """The arrays are views of the buffer. All letters start as open."""
         end = 8 + int.from_bytes(buffer[:8], "little")
         groups: dict[str, dict[str, NDArray[Any]]] = {"codes": {}, "looks": {}, "": {}}
         for full_name, dtype, shape in msgpack.unpackb(buffer[8:end]):
@@ -120,7 +171,8 @@ class Segment:
             end += -end % _ALIGNMENT + array.nbytes
             group, _, name = full_name.partition(".") if "." in full_name else ("", "", full_name)
             groups[group][name] = array
-        return cls(CodeTable.from_arrays(groups["codes"]), LookTable.from_arrays(groups["looks"]), **groups[""])
+        codes, looks = CodeTable.from_arrays(groups["codes"]), LookTable.from_arrays(groups["looks"])
+        return cls(codes, looks, **groups[""], states=np.full(len(looks), OPEN, np.uint8))
 
 
 def _plain(name: str) -> np.dtype[Any]:

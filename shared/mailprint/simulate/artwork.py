@@ -33,10 +33,13 @@ def _scatter_shapes(rng: Generator, mask: Pixels, count: int, tones: tuple[int, 
 
 def picture(rng: Generator, width: int, height: int) -> Pixels:
     """Something like a photograph: broad tones, hard edges and fine grain."""
-    tones = rng.uniform(70, 150) + 45 * smooth_field(rng, width, height, rng.uniform(30, 120))
+    tones = rng.uniform(70, 170) + 45 * smooth_field(rng, width, height, rng.uniform(30, 300))
+    tones += rng.uniform(5, 30) * smooth_field(rng, width, height, np.exp(rng.uniform(1.8, 4.2)))
     mask = as_pixels(tones)
-    _scatter_shapes(rng, mask, int(rng.integers(5, 14)), (0, 256))
-    return as_pixels(mask + rng.uniform(3, 22) * smooth_field(rng, width, height, rng.uniform(4, 10)))
+    _scatter_shapes(rng, mask, int(rng.integers(3, 12)), (0, 256))
+    if rng.random() < 0.5:
+        return mask
+    return as_pixels(mask + rng.uniform(2, 14) * smooth_field(rng, width, height, rng.uniform(4, 10)))
 
 
 def logo(rng: Generator) -> Pixels:
@@ -58,19 +61,18 @@ def _stamp(issue: int) -> Pixels:
 
 
 def stamp(rng: Generator) -> Pixels:
-    """One of the few that everybody buys, stuck on a little askew."""
-    return tilted(_stamp(int(rng.integers(_STAMPS_ON_SALE))), rng.normal(0, 3))
+    """One of the few that everybody buys."""
+    return _stamp(int(_STAMPS_ON_SALE * rng.random() ** 3))
 
 
-def matrix_code(rng: Generator) -> Pixels:
+def matrix_code(rng: Generator, module: int = 4) -> Pixels:
     cells = rng.integers(0, 2, (20, 20), np.uint8) * np.uint8(255)
     cells[:, 0] = cells[-1] = 255
-    return np.kron(cells, np.ones((4, 4), np.uint8))
+    return np.kron(cells, np.ones((module, module), np.uint8))
 
 
-def bar_code(rng: Generator) -> Pixels:
+def bar_code(rng: Generator, bars: int = 50) -> Pixels:
     """A postal code of bars in four heights."""
-    bars = int(rng.integers(35, 60))
     thirds = rng.integers(0, 2, (3, bars), np.uint8) * np.uint8(255)
     thirds[1] = 255
     return np.kron(thirds, np.tile(np.array([1, 1, 1, 1, 0, 0, 0, 0, 0], np.uint8), (11, 1)))
@@ -100,3 +102,31 @@ def postmark(rng: Generator) -> Pixels:
         cv2.polylines(mask, [np.stack([along, level + wave], axis=1).astype(np.int32)], False, 255, 2, cv2.LINE_AA)
     inking = (0.8 + 0.25 * smooth_field(rng, mask.shape[1], mask.shape[0], mm(6))).clip(0, 1)
     return tilted(as_pixels(mask * inking), rng.normal(0, 5))
+
+
+def tint(rng: Generator, width: int, height: int) -> Pixels:
+    """A fine pattern over an area: a security tint, or the fibres of recycled paper."""
+    if rng.random() < 0.5:
+        fibres = smooth_field(rng, width, height, rng.uniform(2, 7))
+        return as_pixels(200 * (fibres - rng.uniform(0, 1.8)))
+    motif: Pixels = np.zeros(rng.integers(8, 40, 2), np.uint8)
+    cv2.polylines(motif, [(rng.random((3, 2)) * motif.shape[::-1]).astype(np.int32)], False, 255, 1, cv2.LINE_AA)
+    return np.tile(motif, (height // len(motif) + 1, width // motif.shape[1] + 1))[:height, :width].copy()
+
+
+def border(rng: Generator, width: int, height: int) -> Pixels:
+    """The slanting stripes around an airmail envelope."""
+    period, depth = mm(rng.uniform(12, 25)), mm(rng.uniform(3, 6))
+    mask = (np.add.outer(np.arange(height), np.arange(width)) % period < 0.45 * period) * np.uint8(170)
+    mask[depth:-depth, depth:-depth] = 0
+    return mask
+
+
+def tick(rng: Generator, width: int, height: int) -> Pixels:
+    """What people put in a box of a form: a cross, a tick or a blot."""
+    mask, size = np.zeros((height, width), np.uint8), np.array([width, height])
+    cross, check = [[(0, 0), (1, 1)], [(1, 0), (0, 1)]], [[(0, 0.5), (0.35, 1), (1, 0)]]
+    for stroke in pick(rng, (np.array(cross), np.array(check), rng.random((1, 30, 2)))):
+        points = (0.15 + 0.7 * stroke + rng.normal(0, 0.06, (len(stroke), 2))) * size
+        cv2.polylines(mask, [points.astype(np.int32)], False, 255, int(rng.integers(2, 5)), cv2.LINE_AA)
+    return mask

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 import cv2
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from mailprint.record.arrays import Pixels
 
@@ -29,7 +29,9 @@ class Rect(NamedTuple):
 
     @property
     def area(self) -> tuple[slice, slice]:
-        return slice(max(self.top, 0), self.top + self.height), slice(max(self.left, 0), self.left + self.width)
+        return np.s_[
+            max(self.top, 0) : max(self.top + self.height, 0), max(self.left, 0) : max(self.left + self.width, 0)
+        ]
 
     def grown(self, margin: int) -> "Rect":
         return Rect(self.left - margin, self.top - margin, self.width + 2 * margin, self.height + 2 * margin)
@@ -62,12 +64,18 @@ def as_pixels(levels: NDArray[Any]) -> Pixels:
 
 
 def press(sheet: Pixels, mask: Pixels, left: int, top: int, strength: float) -> Rect:
-    """Darkens the sheet through the mask, as ink does. What overhangs the sheet is lost."""
+    """Darkens the sheet through the mask, as ink does, or lightens it if `strength` is below 0.
+
+    What overhangs the sheet is lost.
+    """
     place = Rect(left, top, mask.shape[1], mask.shape[0])
     if place.overlaps(Rect(0, 0, sheet.shape[1], sheet.shape[0])):
         paper = sheet[place.area]
         ink = mask[max(-top, 0) :, max(-left, 0) :][: paper.shape[0], : paper.shape[1]]
-        paper[:] = cv2.subtract(paper, cv2.multiply(paper, ink, scale=strength / 255))
+        if strength < 0:
+            paper[:] = cv2.add(paper, cv2.multiply(255 - paper, ink, scale=-strength / 255))
+        else:
+            paper[:] = cv2.subtract(paper, cv2.multiply(paper, ink, scale=strength / 255))
     return place
 
 
@@ -105,3 +113,11 @@ def tilted(mask: Pixels, degrees: float) -> Pixels:
     size = np.abs(turn[:, :2]) @ (width, height)
     turn[:, 2] += (size - (width, height)) / 2
     return cv2.warpAffine(mask, turn, (int(size[0]) + 1, int(size[1]) + 1))
+
+
+def nudged(image: Pixels, degrees: float, shift: ArrayLike = (0, 0), beyond: int = 0) -> Pixels:
+    """The image turned about its centre and shifted, on a canvas of its own size."""
+    height, width = image.shape
+    move = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1)
+    move[:, 2] += np.asarray(shift)
+    return cv2.warpAffine(image, move, (width, height), borderValue=(beyond,))

@@ -11,14 +11,14 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFont
 
 from mailprint.record.arrays import Pixels
-from mailprint.simulate.canvas import MM, pick, wobbled
+from mailprint.simulate.canvas import MM, as_pixels, pick, smooth_field, wobbled
 from mailprint.simulate.profiles import Profile
 from mailprint.simulate.strokes import stand_in
 
 OPENCV_FONT, PILLOW_FONT = "<opencv>", "<pillow>"
 _OVERSAMPLING = 2
 _ROW, _BASELINE = 1.4, 1.05  # in ems
-_FIRST_CHINESE = "\u4e00"
+_SCRAWLED = 0.25  # the share of hands that are joined up
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Typeface:
     slant: float = 0.0
     shaded: bool = False
     """Upright strokes are thicker than level ones, as in a book face."""
+    dotted: bool = False
+    """Made of dots, as by an ink jet or a pin printer."""
     monospaced: bool = False
     capitals: bool = False
     leading: float = 1.25
@@ -45,11 +47,12 @@ def random_typeface(rng: Generator, profile: Profile) -> Typeface:
     built_in = (OPENCV_FONT, PILLOW_FONT) if profile.script != "cyrillic" else (OPENCV_FONT,)
     face = Typeface(
         font=pick(rng, profile.fonts or built_in),
-        size=rng.uniform(3.2, 4.4),
+        size=rng.uniform(3.0, 4.4),
         weight=pick(rng, (350, 400, 400, 500, 600)),
         width=rng.uniform(0.9, 1.08),
-        shaded=rng.random() < 0.25,
-        monospaced=rng.random() < 0.15,
+        shaded=rng.random() < (0.05 if profile.fonts else 0.25),
+        dotted=rng.random() < 0.03,
+        monospaced=rng.random() < (0.05 if profile.fonts else 0.15),
         capitals=rng.random() < 0.25,
         leading=rng.uniform(1.15, 1.45),
     )
@@ -61,12 +64,16 @@ def random_typeface(rng: Generator, profile: Profile) -> Typeface:
     return pick(rng, (thin, narrow, italic, replace(thin, width=0.8, slant=0.22)))
 
 
+def _is_chinese(character: str) -> bool:
+    return "\u4e00" <= character <= "\u9fff"
+
+
 @cache
 def _opencv_font() -> cv2.FontFace:
     return cv2.FontFace("sans")
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _pillow_font(font: str, em: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(em) if font == PILLOW_FONT else ImageFont.truetype(font, em)
 
@@ -84,11 +91,11 @@ def _font_glyph(character: str, font: str, em: int, weight: int) -> Pixels:
     return mask[:, : max(advance, inked[-1] + 1 if inked.size else 1)]
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=50_000)
 def _glyph(character: str, font: str, em: int, weight: int) -> Pixels:
     """A mask one row high and as wide as the pen moves."""
     drawn = _font_glyph(character, font, em, weight)
-    if character < _FIRST_CHINESE or not np.array_equal(drawn, _font_glyph("\uffff", font, em, weight)):
+    if not _is_chinese(character) or not np.array_equal(drawn, _font_glyph("\uffff", font, em, weight)):
         return drawn
     mask = np.zeros((len(drawn), em), np.uint8)
     mask[em // 5 : em // 5 + em] = stand_in(character, em, weight)
@@ -106,7 +113,7 @@ def _row(text: str, face: Typeface, em: int) -> Pixels:
     text = (text.upper() if face.capitals else text) or " "
     glyphs = [_glyph(character, face.font, em, face.weight) for character in text]
     if face.monospaced:
-        glyphs = [g if c >= _FIRST_CHINESE else _in_cell(g, round(0.6 * em)) for c, g in zip(text, glyphs, strict=True)]
+        glyphs = [g if _is_chinese(c) else _in_cell(g, round(0.6 * em)) for c, g in zip(text, glyphs, strict=True)]
     row = np.hstack(glyphs)
     if face.slant:
         shear = np.array([[1, -face.slant, max(face.slant, 0) * len(row)], [0, 1, 0]])
@@ -128,6 +135,12 @@ def printed(lines: Sequence[str], face: Typeface, indents: Sequence[float] = ())
         np.maximum(place, row, out=place)
     if face.shaded:
         block = cv2.erode(cv2.dilate(block, np.ones((1, 3), np.uint8)), np.ones((2, 1), np.uint8))
+    if face.dotted:
+        pitch = max(em // 9, 2)
+        pins = (np.arange(len(block))[:, None] % pitch < 0.7 * pitch) & (
+            np.arange(block.shape[1]) % pitch < 0.7 * pitch
+        )
+        block = block * pins
     scale = face.size * MM / em
     halved = cv2.blur(block, (_OVERSAMPLING, _OVERSAMPLING))
     return cv2.resize(halved, None, fx=scale * face.width, fy=scale)
@@ -135,6 +148,8 @@ def printed(lines: Sequence[str], face: Typeface, indents: Sequence[float] = ())
 
 def handwritten(rng: Generator, lines: Sequence[str], size: float, fonts: Sequence[str] = ()) -> Pixels:
     """The mask of a block in a hand of its own: no two of its letters come out alike."""
+    if rng.random() < _SCRAWLED:
+        return _unevenly_inked(rng, _scrawled(rng, lines, size))
     hand = Typeface(
         font=pick(rng, fonts or (OPENCV_FONT,)),
         size=size,
@@ -146,4 +161,30 @@ def handwritten(rng: Generator, lines: Sequence[str], size: float, fonts: Sequen
     )
     em = size * MM
     block = np.pad(printed(lines, hand, np.cumsum(rng.uniform(0, 0.8, len(lines))).tolist()), round(em / 3))
-    return wobbled(rng, wobbled(rng, block, 0.5 * em, 0.04 * em), 3 * em, 0.1 * em)
+    return _unevenly_inked(rng, wobbled(rng, wobbled(rng, block, 0.5 * em, 0.04 * em), 3 * em, 0.1 * em))
+
+
+def _unevenly_inked(rng: Generator, mask: Pixels) -> Pixels:
+    pressure = 1 + rng.uniform(0, 0.25) * smooth_field(rng, mask.shape[1], len(mask), rng.uniform(6, 40))
+    return as_pixels(mask * pressure.clip(0.3, 1))
+
+
+def _scrawled(rng: Generator, lines: Sequence[str], size: float) -> Pixels:
+    """Joined-up writing that spells nothing: a pen that swings to and fro and up and down, a loop for each letter."""
+    em, slant, pace, swing = size * MM, rng.uniform(-0.1, 0.7), rng.uniform(0.3, 0.55), rng.uniform(0.05, 0.2)
+    leading, pen = rng.uniform(1.3, 1.8), round(_OVERSAMPLING * MM * rng.uniform(0.2, 0.5))
+    width, height = (pace * (max(map(len, lines)) + 2) + 3) * em, (leading * len(lines) + 1) * em
+    mask: Pixels = np.zeros((round(_OVERSAMPLING * height), round(_OVERSAMPLING * width)), np.uint8)
+    for row, line in enumerate(lines):
+        left = rng.uniform(0.5, 1.5)
+        for length in map(len, line.split()):
+            time = np.linspace(0, length, 14 * length)
+            heights = rng.choice([0.2, 0.35, 0.4, 0.45, 0.95, -0.6], length + 1)[time.astype(int)]
+            up = heights * np.sin(np.pi * time) ** 2
+            phase = np.interp(time, np.arange(length + 1), rng.uniform(0, 3, length + 1))
+            across = left + pace * time + swing * np.sin(2 * np.pi * time + phase) + slant * up
+            path = np.c_[across, 1.2 + row * leading - up] * em * _OVERSAMPLING
+            cv2.polylines(mask, [path.astype(np.int32)], False, 255, pen, cv2.LINE_AA)
+            left += pace * (length + 1)
+    mask = cv2.resize(mask, None, fx=1 / _OVERSAMPLING, fy=1 / _OVERSAMPLING, interpolation=cv2.INTER_AREA)
+    return wobbled(rng, wobbled(rng, mask, 0.6 * em, 0.04 * em), 3 * em, 0.1 * em)

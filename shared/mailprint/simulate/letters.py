@@ -1,152 +1,153 @@
-"""Envelopes, and the letters made by addressing them."""
+"""An envelope is what the letters of a mailing share. Each fills in its fields in a way of its own."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from mailprint.record.arrays import Pixels
-from mailprint.simulate import artwork, words
-from mailprint.simulate.canvas import Rect, free_place, mm, pick, press, seeded, tilted
-from mailprint.simulate.lettering import Typeface, handwritten, printed, random_typeface
-from mailprint.simulate.profiles import PROFILES, Kind, Profile
+from mailprint.simulate.canvas import MM, Rect, as_pixels, mm, nudged, press, seeded, smooth_field
+from mailprint.simulate.words import Lines
 
-_BUSINESS_SIZES = ((220, 110), (220, 110), (229, 114), (241, 105), (229, 162))
-_PRIVATE_SIZES = ((162, 114), (176, 125), (190, 100), (220, 110))
-_POSTCARD_SIZES = ((148, 105), (170, 120))
-_SLIDE = mm(1.5)  # either way on each pass, so up to 3 mm between two passes
+_SLIDE = 3 * MM  # either way on each pass
+_DARK_PAPER = 150
+
+
+class Look(IntEnum):
+    PRINT = 0
+    HANDWRITING = 1
+    PICTURE = 2
+
+
+Drawing = tuple[Pixels, Look]
+
+
+@dataclass(frozen=True)
+class Field:
+    slot: Rect
+    text: Callable[[int], Lines]
+    """What it says on the letter with this number."""
+    draw: Callable[[Generator, Lines], Drawing]
+    """The generator is the letter's own, so what this draws at random differs on each."""
+    ink: float = 0.85
+    """The share of the light that it absorbs; below 0 for light ink."""
+    tells: bool = True
+    """It is, or is part of, what tells the letters of the mailing apart."""
+    play: tuple[float, float] = (0.7, 0.2)
+    """How far it is off from letter to letter, in millimetres and degrees."""
+    backing: int | None = None
+    """The tone of the label or the stamp that it is on."""
+    behind_window: bool = False
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A field as one letter has it. The masks cover `area`."""
+
+    field: Field
+    area: Rect
+    mask: Pixels
+    backing: Pixels | None
+    look: Look
+
+    @property
+    def place(self) -> Rect:
+        """Where its ink is."""
+        x, y, width, height = cv2.boundingRect(self.mask)
+        return Rect(self.area.left + x, self.area.top + y, width, height)
 
 
 @dataclass(frozen=True)
 class Envelope:
-    """Everything but the address. The letters of a mailing share one."""
-
     sheet: Pixels
-    slot: Rect
-    """Where the address goes; the pane, if there is a window."""
-    face: Typeface | None
-    """None where the address is written by hand."""
-    ink: float
-    window: bool = False
-    fonts: tuple[str, ...] = ()
+    looks: Pixels
+    """The `Look` of what is printed at each pixel."""
+    fields: tuple[Field, ...]
+    """The first is the address."""
+    key: str
+    wrapped: bool = False
+    """The sheet slides in a plastic wrap, and the fields are on the wrap."""
 
-    def addressed(self, lines: Sequence[str], seed: int | str = 0) -> "Letter":
-        """One letter. The seed decides the hand, or how the printer's feed happened to shift the address."""
-        rng = seeded("addressed", seed)
-        if self.face is None:
-            mask = tilted(handwritten(rng, lines, rng.uniform(4.5, 6.5), self.fonts), rng.normal(0, 1.5))
-        else:
-            mask = tilted(printed(lines, self.face), rng.normal(0, 0.15))
-        room = self.slot.grown(-mm(4))
-        shrink = min(room.width / mask.shape[1], room.height / mask.shape[0])
-        if shrink < 1:
-            mask = cv2.resize(mask, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-        left, top = rng.integers(-mm(0.8), mm(0.8) + 1, 2) + np.array(room[:2])
-        return Letter(self, tuple(lines), mask, Rect(int(left), int(top), mask.shape[1], mask.shape[0]))
+    def letter(self, number: int, placed_as: int | None = None) -> "Letter":
+        """With `placed_as`, each field is off by just as much as on that letter."""
+        entries = [
+            _entry(
+                field,
+                *field.draw(seeded(self.key, "drawn", index, number), field.text(number)),
+                seeded(self.key, "placed", index, number if placed_as is None else placed_as),
+            )
+            for index, field in enumerate(self.fields)
+        ]
+        return Letter(self, self.fields[0].text(number), tuple(entries))
+
+    def addressed(self, lines: Sequence[str], number: int = 0) -> "Letter":
+        address = replace(self.fields[0], text=lambda _: tuple(lines))
+        return replace(self, fields=(address, *self.fields[1:])).letter(number)
+
+
+def _entry(field: Field, drawn: Pixels, look: Look, rng: Generator) -> Entry:
+    reach, degrees = field.play
+    margin = mm(reach + 1 + 0.01 * degrees * field.slot.width / MM)
+    area, drawn = field.slot.grown(margin), drawn[: field.slot.height, : field.slot.width]
+    mask, backing = np.zeros((2, area.height, area.width), np.uint8)
+    inside = np.s_[margin : margin + len(drawn), margin : margin + drawn.shape[1]]
+    mask[inside], backing[inside] = drawn, 255
+    turn, shift = rng.uniform(-degrees, degrees), (rng.uniform(-reach, reach, 2) * MM).tolist()
+    backed = None if field.backing is None else nudged(backing, turn, shift)
+    return Entry(field, area, nudged(mask, turn, shift), backed, look)
 
 
 @dataclass(frozen=True)
 class Letter:
     envelope: Envelope
-    lines: tuple[str, ...]
-    address: Pixels
-    place: Rect
+    address: Lines
+    entries: tuple[Entry, ...]
+
+    @property
+    def own(self) -> list[Rect]:
+        """Where the print lies that tells it from the rest of its mailing, on any pass."""
+        return [
+            entry.place.grown(round(_SLIDE) * entry.field.behind_window + mm(2))
+            for entry in self.entries
+            if entry.field.tells
+        ]
+
+    @property
+    def shows_in_black_and_white(self) -> bool:
+        """A bilevel camera leaves nothing of print on a dark ground."""
+        return all(
+            (entry.field.backing or np.median(self.envelope.sheet[entry.field.slot.area][::8, ::8])) > _DARK_PAPER
+            for entry in self.entries
+            if entry.field.tells
+        )
+
+    def looks(self) -> Pixels:
+        looks = self.envelope.looks.copy()
+        for entry in self.entries:
+            looks[entry.place.grown(mm(2)).area] = entry.look
+        return looks
 
     def sheet(self, rng: Generator) -> Pixels:
-        """The face as it lies on one pass: an insert has slid behind its window since the last."""
-        sheet, envelope = self.envelope.sheet.copy(), self.envelope
-        if not envelope.window:
-            press(sheet, self.address, self.place.left, self.place.top, envelope.ink)
-            return sheet
-        across, down = rng.integers(-_SLIDE, _SLIDE + 1, 2).tolist()
-        hazy = cv2.GaussianBlur(tilted(self.address, rng.normal(0, 0.3)), (0, 0), rng.uniform(0.5, 0.9))
-        press(sheet, hazy, self.place.left + across, self.place.top + down, envelope.ink * rng.uniform(0.75, 0.9))
+        """The face as it lies on one pass: an insert has slid behind its window, and a cover in its wrap."""
+        turn, shift = rng.uniform(-0.8, 0.8), rng.uniform(-_SLIDE, _SLIDE, 2)
+        haze, glare = rng.uniform(0.3, 0.8), rng.uniform(0.75, 0.95)
+        sheet = (
+            nudged(self.envelope.sheet, turn, shift * 1.3, 225) if self.envelope.wrapped else self.envelope.sheet.copy()
+        )
+        for entry in self.entries:
+            field, (left, top, _, _) = entry.field, entry.area
+            if entry.backing is not None and field.backing is not None:
+                press(sheet, entry.backing, left, top, -1)
+                press(sheet, entry.backing, left, top, 1 - field.backing / 255)
+            if field.behind_window:
+                hazy = cv2.GaussianBlur(nudged(entry.mask, turn), (0, 0), haze)
+                press(sheet, hazy, left + round(shift[0]), top + round(shift[1]), field.ink * glare)
+            else:
+                press(sheet, entry.mask, left, top, field.ink)
+        if self.envelope.wrapped:
+            shine = as_pixels((100 * smooth_field(rng, 96, 96, rng.uniform(6, 20)) - 80).clip(0, 160))
+            press(sheet, cv2.resize(shine, sheet.shape[::-1]), 0, 0, -1)
         return sheet
-
-
-class _Layout:
-    """A sheet being filled, which keeps its parts clear of the address and of each other."""
-
-    def __init__(self, rng: Generator, profile: Profile, size: tuple[int, int], slot: tuple[float, float]) -> None:
-        self.rng, self.roaming = rng, profile.roaming_address
-        self.sheet = np.full((mm(size[1]), mm(size[0])), pick(rng, (238, 238, 228, 215, 180)), np.uint8)
-        self.ink = rng.uniform(*profile.ink)
-        width, height = mm(slot[0]), mm(slot[1])
-        spare_x, spare_y = self.sheet.shape[1] - width - mm(10), self.sheet.shape[0] - height - mm(10)
-        x, y = rng.random(2) if self.roaming else (rng.uniform(0.25, 1), rng.uniform(0.6, 0.9))
-        self.slot = Rect(mm(5) + int(x * spare_x), mm(5) + int(y * spare_y), width, height)
-        self.taken = [self.slot]
-
-    def anywhere(self, mask: Pixels) -> None:
-        if place := free_place(self.rng, self.sheet, mask.shape[1], mask.shape[0], self.taken):
-            self.taken.append(press(self.sheet, mask, place.left, place.top, self.ink))
-
-    def in_corner(self, mask: Pixels, right: bool) -> None:
-        inset, top = mm(self.rng.uniform(5, 12)), mm(self.rng.uniform(4, 9))
-        left = self.sheet.shape[1] - mask.shape[1] - inset if right else inset
-        if any(Rect(left, top, mask.shape[1], mask.shape[0]).overlaps(other) for other in self.taken):
-            self.anywhere(mask)
-        else:
-            self.taken.append(press(self.sheet, mask, left, top, self.ink))
-
-
-def _private(rng: Generator, profile: Profile) -> Envelope:
-    layout = _Layout(rng, profile, pick(rng, _PRIVATE_SIZES), (100, 52))
-    layout.in_corner(artwork.stamp(rng), right=True)
-    if rng.random() < 0.6:
-        sender = handwritten(rng, words.address(rng, profile.script), rng.uniform(3, 4), profile.fonts)
-        layout.in_corner(sender, right=False)
-    if rng.random() < 0.3:
-        layout.anywhere(artwork.stamp(rng))
-    return Envelope(layout.sheet, layout.slot, None, layout.ink, fonts=profile.fonts)
-
-
-def _postcard(rng: Generator, profile: Profile) -> Envelope:
-    size = pick(rng, _POSTCARD_SIZES)
-    layout = _Layout(rng, profile, size, (66, 44))
-    half = mm(size[0] - 76)
-    slot = layout.slot._replace(left=half + mm(5), top=mm(size[1] - 55))
-    layout.taken = [slot, Rect(0, 0, half, mm(size[1]))]
-    message = handwritten(rng, [words.phrase(rng, profile.script, 7) for _ in range(18)], 3.8, profile.fonts)
-    top = mm(4)
-    if rng.random() < 0.5:
-        top += press(layout.sheet, artwork.picture(rng, half - mm(8), mm(35)), mm(4), top, layout.ink).height
-    press(layout.sheet, message[: mm(size[1] - 4) - top, : half - mm(6)], mm(3), top, layout.ink)
-    press(layout.sheet, np.full((mm(size[1] - 20), 2), 255, np.uint8), half, mm(10), layout.ink)
-    for rule in range(1, 5):
-        press(layout.sheet, np.full((1, slot.width), 150, np.uint8), slot.left, slot.top + rule * mm(10), layout.ink)
-    layout.in_corner(artwork.stamp(rng), right=True)
-    return Envelope(layout.sheet, slot, None, layout.ink, fonts=profile.fonts)
-
-
-def _commercial(rng: Generator, profile: Profile, window: bool) -> Envelope:
-    layout = _Layout(rng, profile, pick(rng, _BUSINESS_SIZES), (rng.uniform(88, 100), rng.uniform(35, 42)))
-    house_face, script = random_typeface(rng, profile), profile.script
-    layout.in_corner(artwork.franking(rng, house_face) if rng.random() < 0.75 else artwork.stamp(rng), right=True)
-    layout.in_corner(printed(words.address(rng, script), house_face.sized(rng.uniform(2.3, 3.2))), right=False)
-    if rng.random() < 0.7:
-        layout.anywhere(artwork.logo(rng))
-    if rng.random() < 0.35:
-        layout.anywhere(artwork.picture(rng, mm(rng.uniform(25, 55)), mm(rng.uniform(20, 40))))
-    if rng.random() < 0.5:
-        slogan = Typeface(house_face.font, rng.uniform(4.5, 7.5), pick(rng, (400, 700)), slant=house_face.slant)
-        layout.anywhere(printed([words.phrase(rng, script, 2)], slogan))
-    if rng.random() < 0.4:
-        layout.anywhere(printed([words.phrase(rng, script, 6) for _ in range(2)], house_face.sized(2.1)))
-    if window:
-        pane = np.full(layout.slot[:1:-1], rng.integers(8, 30), np.uint8)
-        cv2.rectangle(pane, (1, 1), (pane.shape[1] - 2, pane.shape[0] - 2), int(rng.integers(60, 200)), 2)
-        press(layout.sheet, pane, layout.slot.left, layout.slot.top, layout.ink)
-    return Envelope(layout.sheet, layout.slot, random_typeface(rng, profile), layout.ink, window)
-
-
-def envelope(kind: Kind = "bulk", seed: int | str = 0, profile: Profile = PROFILES["standard"]) -> Envelope:
-    """The same arguments give the same envelope. Address it several times to make a mailing."""
-    rng = seeded("envelope", kind, seed)
-    if kind == "handwritten":
-        return _private(rng, profile)
-    if kind == "postcard":
-        return _postcard(rng, profile)
-    return _commercial(rng, profile, window=kind == "window")

@@ -5,16 +5,17 @@ from functools import cached_property
 
 from numpy.random import Generator
 
-from mailprint.simulate import words
-from mailprint.simulate.camera import CONDITIONS, TURNS, Photo, photograph
+from mailprint.simulate.camera import EVERYDAY, SEVERE, TURNS, UNANSWERABLE, Photo, photograph
 from mailprint.simulate.canvas import pick, seeded
-from mailprint.simulate.letters import Envelope, Letter, envelope
-from mailprint.simulate.profiles import MAILINGS, ONE_OF_A_KIND, PROFILES, Kind, Profile
+from mailprint.simulate.designs import envelope
+from mailprint.simulate.letters import Letter
+from mailprint.simulate.profiles import ONE_OF_A_KIND, PROFILES, Kind, Profile
+from mailprint.simulate.texts import GROUP
 
 _ROUND = 100  # `one_mailing` takes its share from each run of this many letters
-_HOUSES_STORED = 120  # of a street's 150: every fifth house gets its letter another day, and is a stranger today
-_SINGLE_TROUBLES = tuple(condition for condition in CONDITIONS if condition != "hidden")
-_COMBINED_TROUBLES = tuple(condition for condition in _SINGLE_TROUBLES if condition not in TURNS)
+_IN_A_ROW = 8  # strangers from one mailing, whose envelope is then drawn once
+_FAR = 10**6  # groups; no mailing stores so many
+_COMBINED = tuple(condition for condition in EVERYDAY if condition not in TURNS)
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,14 @@ class SecondPass(Photo):
 @dataclass(frozen=True)
 class _Identity:
     kind: Kind
-    serial: int
-    """Counts the letters of one mailing, or of one kind. Strangers have negative numbers."""
-    mailing: tuple[Kind, int] | None = None
+    design: Kind
+    mailing: int | str
+    number: int
+    """Within its mailing. One of each `GROUP` numbers is never stored, and is a stranger."""
 
     @property
     def category(self) -> str | None:
-        return self.mailing and f"{self.mailing[0]}-{self.mailing[1]}"
+        return None if self.kind in ONE_OF_A_KIND else f"{self.design}-{self.mailing}"
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ class Mail:
     seed: int = 0
     profile: Profile = PROFILES["standard"]
     mailings: int = 4
-    """How many mailings there are of each of the three kinds."""
+    """How many mailings there are of each kind, besides those of lone letters."""
     one_mailing: float = 0.0
     """The share of all letters that go to a single further bulk mailing."""
     stranger_share: float = 0.2
@@ -72,30 +74,23 @@ class Mail:
         return f"S{self.seed}-P{number:07}"
 
     def first_pass(self, number: int) -> FirstPass:
-        identity, conditions = self._identity(number), self._first_conditions(number)
-        letter = self._letter(identity)
-        photo = photograph(letter, conditions, f"{self.seed} first {number}", self.profile.camera)
-        return FirstPass(
-            photo.image,
-            photo.dpi,
-            photo.suffix,
-            self.piece_id(number),
-            identity.kind,
-            identity.category,
-            letter.lines,
-            conditions,
-        )
+        identity, letter = self._identity(number), self._letter(self._identity(number))
+        conditions = _possible(letter, self._first_conditions(number))
+        photo = photograph(letter, conditions, f"{self.seed} first {number}", self.profile)
+        labels = self.piece_id(number), identity.kind, identity.category, letter.address, conditions
+        return FirstPass(photo.image, photo.dpi, photo.suffix, *labels)
 
     def lookup(self, number: int) -> SecondPass:
         """A second pass of a random stored letter, or of a stranger."""
         rng = seeded(self.seed, "lookup", number)
         stored, lookup_id = int(rng.integers(self.letters)), f"S{self.seed}-L{number:07}"
-        identity = self._identity(stored)
+        identity, conditions = self._identity(stored), self._conditions(rng)
+        if self.profile.troubles in ("several", "severe") and rng.random() < 0.1:
+            possible = UNANSWERABLE if self.profile.troubles == "severe" else ("hidden",)
+            if (trouble := pick(rng, possible)) != "hidden" or identity.category:
+                conditions = (trouble, *(each for each in conditions if each != "double_feed"))
         if rng.random() < self.stranger_share:
-            return self._photographed(lookup_id, self._stranger_like(identity, rng), (), self._conditions(rng))
-        conditions = self._conditions(rng)
-        if identity.mailing and self.profile.troubles == "several" and rng.random() < 0.06:
-            conditions = ("hidden", *conditions)
+            return self._photographed(lookup_id, self._stranger_like(identity, rng), (), conditions)
         return self.second_pass(stored, conditions, lookup_id)
 
     def second_pass(self, number: int, conditions: tuple[str, ...] = (), lookup_id: str | None = None) -> SecondPass:
@@ -106,15 +101,15 @@ class Mail:
         reach = _ROUND if identity.kind == "duplicate" else 0  # letters of the one mailing may lie between twins
         nearby = range(max(number - reach, 0), min(number + reach + 1, self.letters))
         truth = tuple(self.piece_id(other) for other in nearby if self._identity(other) == identity)
-        if identity.mailing and "hidden" in conditions:
+        if "fed_behind" in conditions or (identity.category and "hidden" in conditions):
             truth = ()
         return self._photographed(lookup_id or f"{self.piece_id(number)}-again", identity, truth, conditions)
 
     def stranger(self, number: int) -> SecondPass:
         """A letter that was never stored, from a mailing that was (if any was)."""
         rng = seeded(self.seed, "stranger", number)
-        for stored in rng.integers(self.letters, size=50):
-            if (identity := self._identity(int(stored))).mailing:
+        for stored in seeded(self.seed, "mailing of strangers", number // _IN_A_ROW).integers(self.letters, size=50):
+            if (identity := self._identity(int(stored))).category:
                 break
         stranger = self._stranger_like(identity, rng)
         return self._photographed(f"S{self.seed}-X{number:07}", stranger, (), self._conditions(rng))
@@ -122,7 +117,9 @@ class Mail:
     def _photographed(
         self, lookup_id: str, identity: _Identity, truth: tuple[str, ...], conditions: tuple[str, ...]
     ) -> SecondPass:
-        photo = photograph(self._letter(identity), conditions, lookup_id, self.profile.camera)
+        letter = self._letter(identity)
+        conditions = _possible(letter, conditions)
+        photo = photograph(letter, conditions, lookup_id, self.profile)
         return SecondPass(
             photo.image, photo.dpi, photo.suffix, lookup_id, identity.kind, identity.category, truth, conditions
         )
@@ -140,60 +137,63 @@ class Mail:
         rounds, position = divmod(number, _ROUND)
         diverted = round(self.one_mailing * _ROUND)
         if position < diverted:
-            return _Identity("bulk", rounds * diverted + position, ("bulk", self.mailings))
+            return self._stored("bulk", "bulk", self.mailings, rounds * diverted + position)
         rounds, position = divmod(number - (rounds + 1) * diverted, len(self._deal))
         kind, place = self._deal[position]
         serial = rounds * self.profile.mix[kind] + place
-        if kind in ONE_OF_A_KIND:
-            return _Identity(kind, serial)
-        return _Identity(kind, serial // self.mailings, (kind if kind in MAILINGS else "bulk", serial % self.mailings))
+        design: Kind = "bulk" if kind == "duplicate" else kind
+        if kind in ONE_OF_A_KIND or seeded(self.seed, "lone", kind, serial).random() < self.profile.lone:
+            return self._stored(kind, design, f"{kind}{serial}", 0)
+        serial, mailing = divmod(serial, self.mailings)
+        return self._stored(kind, design, mailing, serial + (kind == "duplicate") * _FAR * GROUP**2)
 
-    def _stranger_like(self, stored: _Identity, rng: Generator) -> _Identity:
-        if stored.kind == "every_house":
-            return _Identity(stored.kind, -1 - stored.serial, stored.mailing)
+    def _stored(self, kind: Kind, design: Kind, mailing: int | str, serial: int) -> _Identity:
+        group, place = divmod(serial, GROUP - 1)
         return _Identity(
-            "bulk" if stored.kind == "duplicate" else stored.kind, -1 - int(rng.integers(2**62)), stored.mailing
+            kind, design, mailing, GROUP * group + place + (place >= self._skipped(design, mailing, group))
         )
 
-    @cached_property
-    def _envelopes(self) -> dict[tuple[Kind, int], Envelope]:
-        return {}
+    def _skipped(self, design: Kind, mailing: int | str, group: int) -> int:
+        return int(seeded(self.seed, "skipped", design, mailing, group).integers(GROUP))
+
+    def _stranger_like(self, stored: _Identity, rng: Generator) -> _Identity:
+        """Mostly the one of the letter's own group, which differs from it the least."""
+        if not stored.category:
+            return _Identity(stored.kind, stored.design, f"stranger{rng.integers(2**62)}", 0)
+        group = stored.number // GROUP
+        if stored.design in ("bulk", "window", "inbound", "reply") or rng.random() < 0.15:
+            group = _FAR + int(rng.integers(_FAR))
+        number = GROUP * group + self._skipped(stored.design, stored.mailing, group)
+        return _Identity(stored.design, stored.design, stored.mailing, number)
 
     def _letter(self, identity: _Identity) -> Letter:
-        key = f"{self.seed} {identity.kind} {identity.category} {identity.serial}"
-        if identity.mailing and identity.mailing not in self._envelopes:
-            design = f"{self.seed} {identity.category}"
-            self._envelopes[identity.mailing] = envelope(identity.mailing[0], design, self.profile)
-        cover = self._envelopes[identity.mailing] if identity.mailing else envelope(identity.kind, key, self.profile)
-        if identity.mailing and identity.kind == "every_house":
-            return cover.addressed(self._house(identity.mailing[1], identity.serial), key)
-        return cover.addressed(words.address(seeded("address", key), self.profile.script), key)
-
-    def _house(self, mailing: int, serial: int) -> tuple[str, ...]:
-        """Of every five houses in a row, four get stored letters and the other a stranger."""
-        street_number, place = divmod(serial if serial >= 0 else -1 - serial, _HOUSES_STORED)
-        fives, within = divmod(place, 4)
-        skipped = int(seeded(self.seed, "skipped", mailing, street_number, fives).integers(5))
-        house = 1 + 5 * fives + (skipped if serial < 0 else within + (within >= skipped))
-        script = self.profile.script
-        street = words.Street.random(seeded(self.seed, "street", mailing, street_number), script, mailing % 2 == 0)
-        return street.address(words.phrase(seeded(self.seed, "occupier", mailing), script, 2), house)
+        return envelope(identity.design, f"{self.seed} {identity.mailing}", self.profile).letter(identity.number)
 
     def _first_conditions(self, number: int) -> tuple[str, ...]:
+        rng = seeded(self.seed, "first conditions", number)
+        if self.profile.troubles == "severe":
+            return (pick(rng, ("shadow", "show_through", "slipped", "askew")),) if rng.random() < 0.2 else ()
         if self.profile.troubles != "several":
             return ()
-        rng, identity = seeded(self.seed, "first conditions", number), self._identity(number)
-        hidden = identity.kind in MAILINGS and rng.random() < 0.01
-        return ("hidden",) * hidden + self._several(rng, 0.12)
+        hidden = bool(self._identity(number).category) and rng.random() < 0.02
+        passing = ("creased", "bilevel", "other_dpi", *TURNS)  # a label or a note would still be there later
+        return ("hidden",) * hidden + tuple(each for each in self._several(rng, 0.2) if each in passing)
 
     def _conditions(self, rng: Generator) -> tuple[str, ...]:
         if self.profile.troubles == "several":
             return self._several(rng, 0.3)
         if self.profile.troubles == "torn":
             return tuple(condition for condition in ("note", "partial") if rng.random() < 0.5)
-        return (pick(rng, _SINGLE_TROUBLES),) if self.profile.troubles == "one" and rng.random() < 0.8 else ()
+        if self.profile.troubles == "severe":
+            return (pick(rng, SEVERE),)
+        return (pick(rng, EVERYDAY),) if self.profile.troubles == "one" and rng.random() < 0.8 else ()
 
     @staticmethod
     def _several(rng: Generator, chance: float) -> tuple[str, ...]:
         turn = (pick(rng, tuple(TURNS)),) if rng.random() < chance else ()
-        return (*(condition for condition in _COMBINED_TROUBLES if rng.random() < chance), *turn)
+        scribbled = ("scribbled",) * (rng.random() < chance / 3)
+        return (*(condition for condition in _COMBINED if rng.random() < chance), *scribbled, *turn)
+
+
+def _possible(letter: Letter, conditions: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(each for each in conditions if each != "bilevel" or letter.shows_in_black_and_white)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from mailprint.messages.events import Candidate, LookupAnswered, event_id
-from mailprint.messages.fields import Method, NoMatchReason
+from mailprint.messages.events import Candidate, LookupAnswered, event_id, in_words
+from mailprint.messages.fields import Method, NoMatchReason, Why
 from mailprint.messages.requests import Refusal
 from mailprint.store import keys
 from mailprint.store.connection import Command, Script, Store, expiring
@@ -50,6 +50,10 @@ class Answer:
     confidence: float | None = None
     reason: NoMatchReason | None = None
     category: str | None = None
+    why: Why | None = None
+    """Absent, like the next two, from an answer of format 1."""
+    closest: str | None = None
+    more_fit: bool = False
 
     @property
     def named(self) -> list[str]:
@@ -63,7 +67,9 @@ class Answer:
     def erased(self) -> "Answer":
         """Takes the place of an answer that named a forgotten letter, so that a redelivery records nothing anew."""
         seen = self.recorded_at
-        return Answer(self.lookup_id, b"", seen, None, seen, self.method, "no_match", reason="unknown")
+        return Answer(
+            self.lookup_id, b"", seen, None, seen, self.method, "no_match", reason="unknown", why="never_seen"
+        )
 
     def to_bytes(self) -> bytes:
         _, *fields = self.__dict__.values()  # the id is in the key
@@ -119,8 +125,9 @@ def repeat(store: Store, lookup_id: str, image_digest: bytes, saved: bytes) -> L
     if answer.image_digest not in (image_digest, b""):
         raise Refusal("conflict", "this lookup_id was already answered for another image")
     event = _save(store, answer, saved)  # as it was packed, which may be in an earlier format
-    gone = forgotten_among(store, [candidate.piece_id for candidate in event.candidates])
-    return event.model_copy(update={"candidates": [each for each in event.candidates if each.piece_id not in gone]})
+    gone = forgotten_among(store, [*(each.piece_id for each in event.candidates), *filter(None, [event.closest])])
+    kept = [each for each in event.candidates if each.piece_id not in gone]
+    return event.model_copy(update={"candidates": kept, "closest": None if event.closest in gone else event.closest})
 
 
 def unsaved(store: Store, answer: Answer) -> LookupAnswered:
@@ -152,6 +159,10 @@ def _event(answer: Answer, letters: list[Any]) -> LookupAnswered:
         candidates=candidates,
         confidence=answer.confidence,
         reason=answer.reason,
+        why=answer.why,
+        closest=answer.closest,
+        detail=in_words(answer.reason, answer.why) if answer.reason else None,
+        more_fit=answer.more_fit or None,
         category=answer.category,
         **match,
     )

@@ -2,7 +2,7 @@
 
 import secrets
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import astuple, dataclass
 from typing import Self
 
@@ -30,6 +30,7 @@ return 1
 _REPORT = Script("""
 if redis.call('HGET', KEYS[1], 'body') == ARGV[1] then redis.call('HSET', KEYS[1], 'damaged', 1) end
 """)
+_SET_BIT = Script("if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('SETBIT', KEYS[1], ARGV[1], ARGV[2]) end")
 _REGISTER = Script("redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])")
 _SURVEY = Script("""
 if redis.call('GET', KEYS[2]) ~= ARGV[1] then return false end
@@ -168,8 +169,11 @@ def _chunked(parts: Iterable[memoryview]) -> Iterator[bytes]:
         yield bytes(chunk)
 
 
-def upload(store: Store, parts: list[memoryview], letters: int, expires_at: int) -> SegmentRef:
-    """Writes a segment's bytes. They leave Redis with its last letter even if no anchor service is left to sweep."""
+def upload(store: Store, parts: list[memoryview], closed: bytes, letters: int, expires_at: int) -> SegmentRef:
+    """Writes a segment's bytes, and a bit for each letter that says if it is closed.
+
+    They leave Redis with its last letter even if no anchor service is left to sweep.
+    """
     name, size, checksum = secrets.token_hex(8), sum(map(len, parts)), 0
     register = _REGISTER([keys.UPLOADS], name, -(-size // CHUNK_BYTES))
     ttl_ms = max(expires_at - store.now_ms(), 0) + CHUNK_GRACE_MS
@@ -177,8 +181,18 @@ def upload(store: Store, parts: list[memoryview], letters: int, expires_at: int)
     for number, chunk in enumerate(_chunked(parts)):
         checksum = zlib.crc32(chunk, checksum)
         store.one(expiring(ttl_ms, "SET", _chunk_key(name, number), chunk))
+    store.one(expiring(ttl_ms, "SET", keys.CLOSED + name, closed))
     store.one(register)  # again, in case a successor has swept the first chunks meanwhile
     return SegmentRef(name, size, checksum, letters, expires_at)
+
+
+def closed_bits(store: Store, refs: Sequence[SegmentRef]) -> list[bytes]:
+    """As they were at the latest seal, or later."""
+    return [bits or b"" for bits in store.run(*(("GET", keys.CLOSED + ref.name) for ref in refs))]
+
+
+def set_closed(store: Store, ref: SegmentRef, by_row: Mapping[int, int]) -> None:
+    store.run(*(_SET_BIT([keys.CLOSED + ref.name], row, int(closed)) for row, closed in by_row.items()))
 
 
 def download(store: Store, ref: SegmentRef) -> Iterator[bytes]:
@@ -202,5 +216,6 @@ def sweep(store: Store, term: str) -> None:
     listed = {ref.name for ref in manifest.segments} if manifest else set()
     for name, chunks in zip(map(bytes.decode, uploads[::2]), map(int, uploads[1::2]), strict=True):
         if name not in listed:
-            store.run(*(("UNLINK", _chunk_key(name, number)) for number in range(chunks)))
+            stale = keys.CLOSED + name, *(_chunk_key(name, number) for number in range(chunks))
+            store.run(*(("UNLINK", key) for key in stale))
             store.one(("HDEL", keys.UPLOADS, name))

@@ -7,7 +7,7 @@ from mailprint.messages.journey import Journey, Sighting
 from mailprint.runtime.clock import now_ms
 from mailprint.store import answers, keys
 from mailprint.store.connection import Store
-from mailprint.store.letters import LOOKUP_FIELD, Head, unpack_metadata
+from mailprint.store.letters import LOOKUP_FIELD, Head, is_closed, unpack_metadata
 
 CLOCK_MARGIN_BUCKETS = 60
 MAX_BUCKETS_TRIED = 20_000
@@ -55,7 +55,7 @@ def journey(store: Store, piece_id: str) -> Journey | None:
         category=head.category,
         metadata=unpack_metadata(metadata),
         revision=int(revision or 0),
-        closed=closed == b"1" or bool(replaced_by),
+        closed=is_closed(closed, replaced_by),
         replaced_by=replaced_by and replaced_by.decode(),
         sightings=sorted(sightings, key=lambda each: (each.captured_at, each.recorded_at, each.lookup_id)),
     )

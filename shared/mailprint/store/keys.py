@@ -16,6 +16,7 @@ MANIFEST = "mp:{index}:manifest"
 LEADER = "mp:{index}:leader"
 UPLOADS = "mp:{index}:uploads"
 CHUNK = "mp:chunk:"  # + segment name and number
+CLOSED = "mp:closed:"  # + segment name: a bit for each of its letters
 
 RECENT_ORDER = "mp:{recent}:order:"  # + status
 RECENT = "mp:{recent}:lookup:"  # + lookup id

@@ -150,11 +150,14 @@ def update(store: Store, change: Update) -> None:
         raise _forgotten()
     if reply == b"conflict":
         raise Refusal("conflict", f"revision {change.revision} is already stored with other content: send a higher one")
+    if change.closed is not None:
+        log.append_change_of_state(store, change.piece_id)
 
 
 def replace(store: Store, piece_id: str, by: str) -> None:
     """Closes a letter for good, even if its own first pass is still to come."""
     store.one(_REPLACE([keys.LETTER + piece_id], store.retention_ms, by))
+    log.append_change_of_state(store, piece_id)
 
 
 def read_fields(store: Store, piece_ids: Sequence[str], *fields: str) -> dict[str, list[Any]]:
@@ -162,19 +165,20 @@ def read_fields(store: Store, piece_ids: Sequence[str], *fields: str) -> dict[st
     return dict(zip(piece_ids, replies, strict=True))
 
 
-def inks(store: Store, piece_ids: Sequence[str], open_only: bool = False) -> dict[str, bytes]:
-    """Leaves out letters that have expired or were forgotten."""
-    return {
-        piece_id: ink
-        for piece_id, (ink, closed, replaced_by) in read_fields(
-            store, piece_ids, "ink", "closed", "replaced_by"
-        ).items()
-        if ink and not (open_only and (closed == b"1" or replaced_by))
-    }
+def is_closed(closed: bytes | None, replaced_by: bytes | None) -> bool:
+    return closed == b"1" or bool(replaced_by)
 
 
-def stored_among(store: Store, piece_ids: Sequence[str]) -> set[str]:
-    return {piece_id for piece_id, (head,) in read_fields(store, piece_ids, "head").items() if head}
+def inks(store: Store, piece_ids: Sequence[str], closed: bool | None = None) -> dict[str, bytes]:
+    """Of the letters that are stored; with `closed`, only of those that are so or not so."""
+    found = read_fields(store, piece_ids, "ink", "closed", "replaced_by")
+    return {piece_id: ink for piece_id, (ink, *state) in found.items() if ink and closed in (None, is_closed(*state))}
+
+
+def are_closed(store: Store, piece_ids: Sequence[str]) -> dict[str, bool]:
+    """For each of the letters that is stored."""
+    found = read_fields(store, piece_ids, "head", "closed", "replaced_by")
+    return {piece_id: is_closed(*state) for piece_id, (head, *state) in found.items() if head}
 
 
 def forgotten_among(store: Store, piece_ids: Sequence[str]) -> set[str]:

@@ -67,6 +67,8 @@ class Excerpt:
 
     letters: list[Indexed]
     forgotten: list[str]
+    changed_state: list[str]
+    """Letters that were closed or opened again. Their records say which, so the order of entries does not matter."""
     end: Position
     is_last: bool
 
@@ -86,6 +88,10 @@ def append_forgotten(store: Store, piece_id: str) -> None:
     append(store, msgpack.packb(("forgotten", piece_id)))
 
 
+def append_change_of_state(store: Store, piece_id: str) -> None:
+    append(store, msgpack.packb(("state", piece_id)))
+
+
 def append_mark(store: Store) -> Position:
     """An empty entry, for a manifest to point at."""
     return append(store, msgpack.packb(("mark",)))
@@ -98,7 +104,7 @@ def ask_after(position: Position, until: Position | None = None) -> Command:
 def parse_after(position: Position, reply: Any) -> Excerpt:
     if reply is None:
         raise LogGap("the log no longer holds the last entry that was read from it")
-    letters, forgotten = [], []
+    letters, forgotten, changed_state = [], [], []
     for stream_id, entry in reply:
         position = Position.parse(stream_id)
         match msgpack.unpackb(entry):
@@ -106,7 +112,9 @@ def parse_after(position: Position, reply: Any) -> Excerpt:
                 letters.append(Indexed(piece_id, codes_version, codes, features, category, position.ms + ttl_ms))
             case ["forgotten", piece_id]:
                 forgotten.append(piece_id)
-    return Excerpt(letters, forgotten, position, is_last=len(reply) < BATCH)
+            case ["state", piece_id]:
+                changed_state.append(piece_id)
+    return Excerpt(letters, forgotten, changed_state, position, is_last=len(reply) < BATCH)
 
 
 def read_after(store: Store, position: Position, until: Position | None = None) -> Excerpt:

@@ -7,7 +7,7 @@ from typing import Self
 import msgpack
 
 from mailprint.messages.events import LookupAnswered
-from mailprint.retrieval.fingerprint.decision import Evidence, PairedRegion, Spot
+from mailprint.retrieval.fingerprint.account import Account, PairedRegion, Spot
 from mailprint.store import keys
 from mailprint.store.connection import Script, Store
 from mailprint.store.letters import forgotten_among
@@ -42,7 +42,7 @@ return found
 
 @dataclass(frozen=True)
 class Explanation:
-    evidence: Mapping[str, Evidence]
+    evidence: Mapping[str, Account]
     """By piece id, for the candidates whose ink was compared."""
     picture: bytes
     """The query's ink, as a PNG file."""
@@ -56,7 +56,7 @@ class Explanation:
     def from_bytes(cls, data: bytes) -> Self:
         packed, picture = msgpack.unpackb(data, use_list=False)
         evidence = {
-            piece_id: Evidence(
+            piece_id: Account(
                 flipped, tuple(PairedRegion(*each) for each in regions), tuple(Spot(*each) for each in spots), *rest
             )
             for piece_id, (flipped, regions, spots, *rest) in packed.items()

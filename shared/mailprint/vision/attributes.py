@@ -8,6 +8,7 @@ import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Box, Pixels
 from mailprint.record.features import NODE_WIDTH, TEXTURE_WIDTH, Features
+from mailprint.record.ink import Sort
 from mailprint.vision.face import Face
 from mailprint.vision.glcm import FEATURES, Doubles, cooccurrences, texture_features
 
@@ -37,8 +38,9 @@ class Region:
 
 def measure(face: Face) -> Features:
     """A face with no ink has no nodes."""
-    grey = cv2.pyrDown(face.coarse_grey)
-    return measure_regions(_region(grey, corners) for corners in _joined(block.box for block in face.blocks))
+    grey = cv2.pyrDown(face.dark.grey)
+    boxes = (block.box for block in face.blocks if block.sort is not Sort.BROAD)
+    return measure_regions(_region(grey, corners) for corners in _joined(boxes))
 
 
 def measure_regions(regions: Iterable[Region]) -> Features:

@@ -1,15 +1,28 @@
-"""Finds the letter on the belt, and its skew."""
+"""Finds the letter on the belt, and its skew.
 
+The belt is whatever lies between the image's rim and the first step in tone. That holds for a belt of any shade under
+any light, since light changes gradually and an edge does not.
+"""
+
+import math
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import Pixels
+from mailprint.record.arrays import Floats, Pixels
+from mailprint.record.jit import kernel
+from mailprint.vision.levels import quantile
 
-_SMALLEST_LETTER = 0.4  # of the image, where the belt is light; less is a window or a picture on a belt-less image
-_FAINTEST_EDGE = 6  # grey levels
-_SKEWS = np.radians(np.arange(-8, 8.01, 0.25))
+_FAINTEST_EDGE = 5  # grey levels
+_FAINTEST_PRINT = 24
+_STRAIGHT_SHARE = 0.4  # of the image's side: so much of it must show a straight edge
+_SMALLEST_LETTER, _DARK_BELT = 0.3, 100  # a smaller share of a lighter image is a picture on a letter that fills it
+_EDGE_WIDTH = 1.5  # pixels either way
+_SPECKS = 0.04  # the share of the steps on one side that may be dirt on the belt
+_MOST_POINTS = 2000
+_EVERY = 3  # rows and columns
+_SQUARE = np.ones((5, 5), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -21,60 +34,113 @@ class Outline:
     skew: float
     """Radians, within an eighth of a turn."""
     on_belt: bool
-    """False where no edge was found: the rectangle is the whole image, and the skew that of its print."""
+    """False where no edge was found: the rectangle holds the whole image, and the skew is that of its print."""
 
 
 def find_outline(small: Pixels, reduction: int) -> Outline:
     """`small` is the image at about 50 dpi, `reduction` times smaller than the original."""
-    tone = cv2.morphologyEx(small, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    corners = _hull(tone)
-    if corners is not None:
-        (x, y), (width, height), degrees = cv2.minAreaRect(corners)
-        quarters = round(degrees / 90)
-        width, height = (height, width) if quarters % 2 else (width, height)
-        if cv2.contourArea(corners) > 0.85 * width * height > 0:
-            centre = (x + 0.5) * reduction, (y + 0.5) * reduction
-            return Outline(centre, (width * reduction, height * reduction), np.radians(degrees - 90 * quarters), True)
-    height, width = small.shape[0] * reduction, small.shape[1] * reduction
-    return Outline((width / 2, height / 2), (width, height), _print_skew(cv2.subtract(tone, small)), False)
+    height, width = small.shape
+    without_print = cv2.morphologyEx(small, cv2.MORPH_CLOSE, _SQUARE)
+    tone = cv2.morphologyEx(without_print, cv2.MORPH_OPEN, _SQUARE[:3, :3])
+    printed = _points(cv2.subtract(without_print, small) > _FAINTEST_PRINT)
+    rim = np.concatenate([tone[0], tone[-1], tone[:, 0], tone[:, -1]])[None]
+    roughness = quantile(cv2.absdiff(rim, np.roll(rim, 2)), 0.75)
+    steps = _first_steps(tone, max(_FAINTEST_EDGE, 3 * roughness))
+
+    skew = _sharpest_angle(np.concatenate(steps))
+    axes = _axes(skew)
+    outwards = (-axes[0], axes[0], -axes[1], axes[1])  # left, right, top and bottom
+    sides = [_side(points @ outward) for points, outward in zip(steps, outwards, strict=True)]
+    straight = sum(
+        _EVERY * count >= _STRAIGHT_SHARE * length
+        for (_, count), length in zip(sides, (height, height, width, width), strict=True)
+    )
+    area = (sides[0][0] + sides[1][0]) * (sides[2][0] + sides[3][0])
+    is_a_picture = area < _SMALLEST_LETTER * small.size and quantile(rim, 0.5) > _DARK_BELT
+    if on_belt := straight >= 2 and all(map(len, steps)) and not is_a_picture:
+        # Where the image cuts the letter off, the first step is one of the letter's own, and print may lie beyond it.
+        reaches = [
+            float((printed @ outward + 1).max(initial=side)) for (side, _), outward in zip(sides, outwards, strict=True)
+        ]
+    else:
+        skew = _sharpest_angle(printed) if len(printed) else 0.0
+        axes, corners = _axes(skew), np.array([[0, 0], [width, 0], [0, height], [width, height]])
+        reaches = [float((corners @ outward).max()) for outward in (-axes[0], axes[0], -axes[1], axes[1])]
+    left, right, top, bottom = (reach * reduction for reach in reaches)
+    x, y = (np.array([right - left, bottom - top]) / 2 @ axes).tolist()
+    return Outline((x, y), (max(left + right, 1), max(top + bottom, 1)), skew, on_belt)
 
 
-def _hull(tone: Pixels) -> Pixels | None:
-    """The convex hull of what differs from the belt, or None if the image shows no belt."""
-    rim = np.sort(np.concatenate([tone[0, ::4], tone[-1, ::4], tone[::4, 0], tone[::4, -1]]), kind="stable")
-    sample = np.sort(tone[::8, ::8], axis=None, kind="stable")
-    belt, paper = int(rim[len(rim) * 2 // 5]), int(sample[len(sample) * 3 // 4])
-    if belt < 0.55 * paper:
-        letter, least = cv2.threshold(tone, belt + 0.3 * (paper - belt), 1, cv2.THRESH_BINARY)[1], 0.02
-    else:  # uneven light outweighs the difference in tone, so follow the belt until it meets a step
-        steps = cv2.morphologyEx(tone, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) > _FAINTEST_EDGE
-        letter = cv2.copyMakeBorder(steps.view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT)
-        cv2.floodFill(letter, None, (0, 0), 2)
-        letter, least = cv2.erode((letter[1:-1, 1:-1] != 2).view(np.uint8), np.ones((3, 3), np.uint8)), _SMALLEST_LETTER
-    letter = cv2.morphologyEx(letter, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))  # dust streaks on the belt
-    contours = cv2.findContours(letter, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    parts = [contour for contour in contours if cv2.contourArea(contour) > least * tone.size]  # a dark band splits it
-    if not parts:
-        return None
-    hull = cv2.convexHull(np.concatenate(parts))
-    return hull if cv2.contourArea(hull) < 0.96 * tone.size else None
+def _axes(skew: float) -> Floats:
+    return np.array([[math.cos(skew), math.sin(skew)], [-math.sin(skew), math.cos(skew)]], np.float32)
 
 
-def _print_skew(darkness: Pixels) -> float:
-    """The angle at which the ink's rows, or else its columns, project most sharply."""
-    rows, columns = np.nonzero(darkness > max(int(darkness.max()) // 4, 8))
-    if len(rows) < 20:
-        return 0.0
-    step = len(rows) // 3000 + 1
-    rows, columns = rows[::step], columns[::step]
-    reach = sum(darkness.shape)
-    starts = (np.arange(len(_SKEWS)) * 2 * reach + reach // 2)[:, None]
-    sharpness = np.zeros(len(_SKEWS))
-    for along, across in ((columns, rows), (-rows, columns)):
-        position = across * np.cos(_SKEWS)[:, None] - along * np.sin(_SKEWS)[:, None] + starts
-        bins, part = position.astype(np.intp).ravel(), (position % 1).ravel()
-        length = len(_SKEWS) * 2 * reach
-        profile = np.bincount(bins, 1 - part, length) + np.bincount(bins + 1, part, length)
-        profile = profile.reshape(len(_SKEWS), -1)
-        sharpness += np.square(profile[:, 3:] + profile[:, 2:-1] - profile[:, 1:-2] - profile[:, :-3]).sum(axis=1)
-    return float(_SKEWS[sharpness.argmax()])
+def _points(mask: Pixels) -> Floats:
+    """The x and y of an even sample of the pixels that are set."""
+    found = cv2.findNonZero(mask.view(np.uint8))
+    points = np.empty((0, 2)) if found is None else found.reshape(-1, 2)
+    return points[:: len(points) // _MOST_POINTS + 1].astype(np.float32) + np.float32(0.5)
+
+
+def _first_steps(tone: Pixels, least: int) -> list[Floats]:
+    """The x and y of the first step in rows from the left and the right, and in columns from above and below."""
+    found = []
+    for lines, order in ((tone, np.s_[:]), (tone.T, np.s_[::-1])):
+        for backwards in (False, True):
+            found.append(np.ascontiguousarray(_steps_in(lines, backwards, least)[:, order]))
+    return found
+
+
+@kernel
+def _steps_in(lines: Pixels, backwards: bool, least: int) -> Floats:
+    """For each line with a step: the step's position along it, and the line's."""
+    steps, count, length = np.empty((len(lines), 2), np.float32), 0, lines.shape[1]
+    for number in range(0, len(lines), _EVERY):
+        line = lines[number, ::-1] if backwards else lines[number, :]
+        for at in range(length - 3):
+            belt = np.int64(line[at])
+            if abs(line[at + 2] - belt) >= least + belt // 32:
+                before, after = abs(line[at + 2] - np.int64(line[at + 1])), abs(line[at + 3] - np.int64(line[at + 2]))
+                position = at + 2 + after / (before + after + 1e-3)
+                steps[count, 0], steps[count, 1] = length - position if backwards else position, number + 0.5
+                count += 1
+                break
+    return steps[:count]
+
+
+def _side(reaches: Floats) -> tuple[float, int]:
+    """How far out a side lies, given how far out its steps are; and the most steps that lie in a straight line."""
+    if not len(reaches):
+        return 0.0, 0
+    ordered = np.sort(reaches)
+    in_line = ordered.searchsorted(ordered + 2 * _EDGE_WIDTH) - np.arange(len(ordered))
+    return float(ordered[int((1 - _SPECKS) * len(ordered))]), int(in_line.max())
+
+
+def _sharpest_angle(points: Floats) -> float:
+    """The angle at which the points fall most sharply into rows and columns."""
+    best = 0.0
+    for step, count in ((1.0, 45), (0.1, 8)):
+        offsets = np.arange(-count, count + 1) * step
+        angles = best + np.radians(offsets[np.abs(offsets).argsort(kind="stable")])  # in a tie, the least turn
+        best = float(angles[_sharpness(points, angles).argmax()])
+    return best
+
+
+@kernel
+def _sharpness(points: Floats, angles: Pixels) -> Floats:
+    reach = int(np.abs(points).max() * 1.5) + 4 if len(points) else 4
+    sharpness, profiles = np.zeros(len(angles), np.float32), np.empty((2, 2 * reach), np.float32)
+    for index, angle in enumerate(angles):
+        cos, sin = np.float32(np.cos(angle)), np.float32(np.sin(angle))
+        profiles[:] = 0
+        for point in range(len(points)):
+            x, y = points[point, 0], points[point, 1]
+            for axis, position in enumerate((x * cos + y * sin + reach, y * cos - x * sin + reach)):
+                slot = int(position)
+                profiles[axis, slot] += 1 - (position - slot)
+                profiles[axis, slot + 1] += position - slot
+        for profile in profiles:
+            for slot in range(3, len(profile)):
+                sharpness[index] += (profile[slot] + profile[slot - 1] - profile[slot - 2] - profile[slot - 3]) ** 2
+    return sharpness

@@ -1,8 +1,15 @@
-"""Guesses a resolution that neither the message nor the file gives, from the size of the letter."""
+"""Which resolutions an image may have. A file's tag can be missing or wrong, but a letter has a known size."""
 
 import math
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
+from mailprint.record.arrays import INK_DPI
+from mailprint.vision.decode import Scan
 from mailprint.vision.outline import Outline
+
+Size = tuple[int, int]
+"""The width and height of a face."""
 
 _CAMERA_DPI = (200, 300, 150, 240, 256, 400, 600, 100, 212, 120)
 _ENVELOPES_MM = (
@@ -14,10 +21,35 @@ _ENVELOPES_MM = (
 _TOLERANCE = 0.02
 _PLAUSIBLE_LENGTH_MM = (85, 360)
 _USUAL_LENGTH_MM = 210
+_SAME_SHAPE = 0.03  # two belts stretch a letter differently, and its sides are rounded to a millimetre
+_MOST_STORED_SIZES = 4
 
 
-def likely_resolutions(outline: Outline, default_dpi: float) -> list[float]:
-    """The resolutions worth trying, best first: those that make the letter a standard size, then a plausible one."""
+def likely_resolutions(scan: Scan, outline: Outline, stored_sizes: Iterable[Size]) -> Iterator[float]:
+    """The resolutions worth trying, best first and each once."""
+    best, *others = [scan.dpi] if scan.dpi_known else _guesses(outline, scan.dpi)
+    yield best
+    tried = [best]
+
+    def is_new(dpi: float) -> bool:
+        return not any(math.isclose(dpi, known, rel_tol=_TOLERANCE) for known in tried)
+
+    by_stored_size = islice(filter(is_new, _scaled_to(outline, stored_sizes)), _MOST_STORED_SIZES)
+    for dpi in chain(by_stored_size, filter(is_new, others)):
+        tried.append(dpi)
+        yield dpi
+
+
+def _scaled_to(outline: Outline, sizes: Iterable[Size]) -> Iterator[float]:
+    """The resolutions at which the letter is as large as stored letters of its shape."""
+    long, short = max(outline.size), min(outline.size)
+    for size in sizes:
+        if math.isclose(max(size) / min(size), long / short, rel_tol=_SAME_SHAPE):
+            yield INK_DPI * math.sqrt(long * short / math.prod(size))
+
+
+def _guesses(outline: Outline, default_dpi: float) -> list[float]:
+    """Those that make the letter a standard size, then a plausible one."""
     long, short = max(outline.size) * 25.4, min(outline.size) * 25.4
     usual = list(dict.fromkeys((default_dpi, *_CAMERA_DPI)))
 

@@ -1,164 +1,130 @@
-"""Groups the ink of a face into blocks: an address, a stamp, a line of advertising."""
+"""Groups the ink of a layer into blocks: an address, a stamp, a line of advertising."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Box, Pixels
+from mailprint.record.arrays import Box, Pixels
+from mailprint.record.ink import MOST_REGIONS, Sort
 from mailprint.record.jit import kernel
+from mailprint.vision.cells import Cells, morphed
+from mailprint.vision.layer import CELL
 
-CELL = 8
-"""The side of the squares that blocks are made of, in pixels of ink: a millimetre."""
-MAX_BLOCKS = 24
-_FAINTEST_INK = 12  # of 255; anything fainter is paper grain, a streak or a crease
-_LEAST_CELLS = 8
+_MOST_GROUPS = MOST_REGIONS // 7  # a face is grouped seven times: three for each fine sort of ink, once for the broad
+# A group is a block if its cells are worth enough: 30 of a word; else 4 of a clear mark or 8 of a faint one on plain
+# paper, or 20 in a picture.
+_ENOUGH, _WORD, _MARK, _FAINT_MARK, _GRAIN = 60, 2, 15, 8, 3
+_RIM = 6  # millimetres, in which all but words is a border or wear
+_ALMOST_ALL = 0.85
 _GAP = np.ones((7, 9), np.uint8)  # in cells: lines and words this close belong together
-_RULE = np.ones((1, 13), np.uint8)
+_WIDE_GAP = np.ones((13, 13), np.uint8)
 _FRINGE = np.ones((11, 11), np.uint8)
-_SMALLEST_PICTURE = np.ones((11, 11), np.uint8)
-_STRAIGHT = 0.7  # coherence of the edges, from 0 to 1
 _MARGIN = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True)
 class Block:
+    sort: Sort
     box: Box
+    """In pixels of its layer."""
     cells: Pixels
-    """Nonzero for each cell of the box that belongs to the block."""
+    """1 for each cell of the box that belongs to the block."""
+    size: int
+    """How many of them hold shaped ink."""
+    is_texture: bool
+    """It is the grain or the broad shapes of a picture, and holds no fine print."""
 
     def window(self, cells: Pixels) -> Pixels:
-        """A view of the block's box in an array of the face's cells."""
-        x, y, width, height = self.box
-        return cells[y // CELL : (y + height) // CELL, x // CELL : (x + width) // CELL]
+        """A view of the block's box in an array of the layer's cells."""
+        x, y, width, height = (side // CELL for side in self.box)
+        return cells[y : y + height, x : x + width]
 
-    def cut(self, cells: Pixels) -> Pixels:
-        """The same, with 0 for the cells that are not the block's."""
-        return cv2.bitwise_and(self.window(cells), self.cells)
-
-    def mask(self, step: int = 1) -> Pixels:
-        """Which pixels of the box belong to the block, with pixels `step` times the size of the ink's."""
-        return cv2.resize(self.cells, None, fx=CELL // step, fy=CELL // step, interpolation=cv2.INTER_NEAREST) > 0
+    def mask(self) -> Pixels:
+        """1 for each pixel of the box that belongs to the block."""
+        return cv2.resize(self.cells, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
 
 
-def inked_cells(darkness: Pixels, paper: Pixels) -> tuple[Pixels, Pixels]:
-    """1 for each cell with ink other than a long straight rule; and for those of them with shaped ink, such as a glyph.
+def find_blocks(sort: Sort, cells: Cells) -> list[Block]:
+    """Blocks that hold all of the shaped ink but for specks.
 
-    Both images are coarse.
+    Print never joins a picture, nor strong ink faint ink: a label, a cover and what shows through each slide their own
+    way. Straight strokes join nothing, or a crease would tie the address to the envelope.
     """
-    half = cv2.resize(darkness, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    peaks = np.ascontiguousarray(cv2.dilate(half, np.ones((2, 2), np.uint8))[1::2, 1::2])
-    peaks[0] = peaks[-1] = peaks[:, 0] = peaks[:, -1] = 0  # the shadow of the letter's edge
-    counts = np.cumsum(cv2.calcHist([peaks], [0], None, [256], [0, 256]).ravel()[::-1])
-    strong = 255 - int(np.searchsorted(counts, 60))  # the darkness of the letter's best 60 square millimetres
-    inked: Pixels = cv2.threshold(peaks, max(_FAINTEST_INK, 0.14 * strong), 1, cv2.THRESH_BINARY)[1]
-    contrast = cv2.multiply(peaks, _tones(paper), scale=1 / 255)  # in grey levels, which is how noise comes
-    sample = np.sort(contrast[::4, ::4], axis=None, kind="stable")
-    inked &= contrast > 2 * int(sample[len(sample) // 3]) + 1
-    shaped = _shaped_cells(darkness, inked)
-    straight: Pixels = inked - shaped
-    # A window's frame stays put while the address behind it slides.
-    level = _morphed(cv2.dilate(straight, np.ones((2, 1), np.uint8)), cv2.MORPH_OPEN, _RULE)
-    upright = _morphed(cv2.dilate(straight, np.ones((1, 2), np.uint8)), cv2.MORPH_OPEN, _RULE.T)
-    corners = cv2.min(cv2.dilate(level, np.ones((1, 7), np.uint8)), cv2.dilate(upright, np.ones((7, 1), np.uint8)))
-    frames = cv2.max(cv2.min(straight, cv2.max(level, upright)), corners)
-    return cv2.subtract(inked, frames), cv2.subtract(shaped, corners)
+    shaped, strokes = cells.shaped, cv2.subtract(cells.inked, cells.shaped)
+    if not cv2.countNonZero(shaped):
+        return []
+    blocks: list[Block] = []
+    if sort is not Sort.BROAD:
+        near = cv2.boxFilter(shaped, -1, (5, 5), normalize=False)
+        shaped = cv2.min(shaped, (near >= 3).view(np.uint8))  # lone specks would bridge gaps
+        for where, worth in ((1 - cells.pictures, _WORD), (cells.pictures, _WORD // 2)):
+            strong = shaped & cells.strong & where
+            blocks += _groups(sort, strong * np.uint8(worth), _GAP, strokes, cells.pictures)
+    # The rest is gathered more widely, or a picture would fall into dozens of scraps.
+    rest = cv2.subtract(shaped, painted(blocks, shaped.shape))
+    rim = -(-_RIM // sort.step)
+    rest[:rim] = rest[-rim:] = rest[:, :rim] = rest[:, -rim:] = 0
+    on_paper = np.where(cells.strong, np.uint8(_ENOUGH if sort is Sort.BROAD else _MARK), np.uint8(_FAINT_MARK))
+    worths = np.where(cells.pictures, np.uint8(_GRAIN), on_paper)
+    return blocks + list(_groups(sort, rest * worths, _WIDE_GAP, strokes, cells.pictures))
 
 
-def picture_cells(paper: Pixels) -> Pixels:
-    """1 for each cell of a picture: an area wider than a crease where the paper's tone varies. `paper` is coarse."""
-    tone, around = _tones(paper), np.ones((5, 5), np.uint8)
-    uneven = cv2.erode(tone, around) <= cv2.convertScaleAbs(cv2.dilate(tone, around), alpha=0.86)
-    wide = _morphed(_morphed(uneven.view(np.uint8), cv2.MORPH_CLOSE, _MARGIN), cv2.MORPH_OPEN, _SMALLEST_PICTURE)
-    return _morphed(wide, cv2.MORPH_CLOSE, _SMALLEST_PICTURE)
+def not_within(blocks: Sequence[Block], others: Sequence[Block], shape: tuple[int, ...]) -> list[Block]:
+    """The blocks that do not lie almost wholly on the others."""
+    taken = cv2.dilate(painted(others, shape), _MARGIN)
+    return [block for block in blocks if (block.window(taken) & block.cells).sum() < _ALMOST_ALL * block.cells.sum()]
 
 
-def _tones(paper: Pixels) -> Pixels:
-    step = CELL // COARSE
-    return np.ascontiguousarray(paper[step // 2 :: step, step // 2 :: step])
+def painted(blocks: Sequence[Block], shape: tuple[int, ...]) -> Pixels:
+    """1 for each cell that belongs to one of the blocks."""
+    cells = np.zeros(shape, np.uint8)
+    for block in blocks:
+        block.window(cells)[:] |= block.cells
+    return cells
 
 
-def find_blocks(inked: Pixels, shaped: Pixels, pictures: Pixels) -> tuple[Block, ...]:
-    """The `MAX_BLOCKS` blocks with the most inked cells, largest first.
+def _groups(sort: Sort, worths: Pixels, gap: Pixels, strokes: Pixels, pictures: Pixels) -> Iterator[Block]:
+    """A block for each group of near cells that are worth enough together.
 
-    Only shaped ink joins up, and print never joins a picture: a crease or a piece of a frame would otherwise tie the
-    address to print that the whole mailing shares.
+    It takes in the straight `strokes` around it, such as a lone 1.
     """
-    near = cv2.boxFilter(shaped, -1, (5, 5), normalize=False)
-    shaped = cv2.min(shaped, (near >= 3).view(np.uint8))  # lone specks would bridge gaps
-    strokes = cv2.subtract(inked, shaped)
-    found = [*_groups(shaped & (1 - pictures), strokes), *_groups(shaped & pictures, strokes)]
-    return tuple(block for _, block in sorted(found, key=lambda entry: -entry[0])[:MAX_BLOCKS])
-
-
-def _morphed(cells: Pixels, operation: int, shape: Pixels) -> Pixels:
-    """With blank cells beyond the edge, or closing would draw blocks out to the edge of the letter."""
-    pad = max(shape.shape) // 2
-    padded = cv2.copyMakeBorder(cells, pad, pad, pad, pad, cv2.BORDER_CONSTANT)
-    return cv2.morphologyEx(padded, operation, shape, borderValue=(0,))[pad:-pad, pad:-pad]
-
-
-def _groups(cells: Pixels, strokes: Pixels) -> Iterator[tuple[int, Block]]:
-    """Each group of near cells and its size. Its block takes in the straight `strokes` around it, such as a lone 1."""
-    if cv2.countNonZero(cells) < _LEAST_CELLS:
+    if cv2.sumElems(worths)[0] < _ENOUGH:
         return
-    count, labels = cv2.connectedComponents(_morphed(cells, cv2.MORPH_CLOSE, _GAP), connectivity=8)
-    sizes, extents = _census(labels, cells, count)
+    cells = (worths > 0).view(np.uint8)
+    count, labels = cv2.connectedComponents(morphed(cells, cv2.MORPH_CLOSE, gap), connectivity=8)
+    totals, extents = _census(labels, worths, count)
+    largest = [label for label in np.argsort(-totals, kind="stable").tolist() if totals[label] >= _ENOUGH]
+    groups = [[label] for label in largest[: _MOST_GROUPS - 1]]
+    if rest := largest[_MOST_GROUPS - 1 :]:
+        groups.append(rest)
     reach = len(_FRINGE) // 2 + len(_MARGIN) // 2
-    for label in np.argsort(-sizes, kind="stable")[:MAX_BLOCKS]:
-        if sizes[label] < _LEAST_CELLS:
-            return
-        left, top, right, bottom = extents[label].tolist()
-        left, top = max(left - reach, 0), max(top - reach, 0)
-        around = np.s_[top : bottom + reach, left : right + reach]
-        core = (labels[around] == int(label)).view(np.uint8)
+    for group in groups:
+        left, top = (extents[group, :2].min(axis=0) - reach).clip(0).tolist()
+        right, bottom = (extents[group, 2:].max(axis=0) + reach).tolist()
+        around, is_member = np.s_[top:bottom, left:right], np.zeros(count, np.uint8)
+        is_member[group] = 1
+        core = is_member.take(np.asarray(labels[around], np.int32))
         whole = cv2.dilate(core | cv2.dilate(core, _FRINGE) & strokes[around], _MARGIN)
         x, y, width, height = cv2.boundingRect(whole)
         box = (left + x) * CELL, (top + y) * CELL, width * CELL, height * CELL
-        yield int(sizes[label]), Block(box, whole[y : y + height, x : x + width].copy())
+        own = core & cells[around]
+        size, in_pictures = cv2.countNonZero(own), cv2.countNonZero(own & pictures[around])
+        is_texture = sort is Sort.BROAD or (gap is _WIDE_GAP and 2 * in_pictures > size)
+        yield Block(sort, box, whole[y : y + height, x : x + width].copy(), size, is_texture)
 
 
 @kernel
-def _census(labels: Pixels, cells: Pixels, count: int) -> tuple[Pixels, Pixels]:
-    """How many of `cells` each label has, and its left, top, right and bottom."""
-    sizes, extents = np.zeros(count, np.int64), np.zeros((count, 4), np.int64)
+def _census(labels: Pixels, worths: Pixels, count: int) -> tuple[Pixels, Pixels]:
+    """What each label's cells are worth, and its left, top, right and bottom."""
+    totals, extents = np.zeros(count, np.int64), np.zeros((count, 4), np.int64)
     extents[:, :2] = max(labels.shape)
     for y in range(labels.shape[0]):
         for x in range(labels.shape[1]):
             label = labels[y, x]
             if label > 0:
-                sizes[label] += cells[y, x]
+                totals[label] += worths[y, x]
                 extents[label, 0], extents[label, 1] = min(extents[label, 0], x), min(extents[label, 1], y)
                 extents[label, 2], extents[label, 3] = max(extents[label, 2], x + 1), y + 1
-    return sizes, extents
-
-
-@kernel
-def _shaped_cells(darkness: Pixels, inked: Pixels) -> Pixels:
-    """The inked cells around which edges run in more than one direction, as a glyph's do and a line's do not."""
-    side = CELL // COARSE
-    tensor = np.zeros((inked.shape[0], inked.shape[1], 3), np.float32)
-    for row in range(1, inked.shape[0] - 1):
-        for column in range(1, inked.shape[1] - 1):
-            if inked[row, column]:
-                xx = yy = xy = 0
-                for y in range(row * side, (row + 1) * side):
-                    upper, lower = darkness[y, column * side :], darkness[y + 1, column * side :]
-                    for x in range(side):
-                        falling, rising = np.int64(lower[x + 1]) - upper[x], np.int64(upper[x + 1]) - lower[x]
-                        xx, yy, xy = xx + falling * falling, yy + rising * rising, xy + falling * rising
-                tensor[row, column, 0], tensor[row, column, 1], tensor[row, column, 2] = xx, yy, xy
-    shaped = np.zeros_like(inked)
-    for row in range(2, inked.shape[0] - 2):
-        for column in range(2, inked.shape[1] - 2):
-            if inked[row, column]:
-                a = b = c = 0.0
-                for y in range(row - 1, row + 2):
-                    for x in range(column - 1, column + 2):
-                        a, b, c = a + tensor[y, x, 0], b + tensor[y, x, 1], c + tensor[y, x, 2]
-                straight = (a - b) ** 2 + 4 * c * c >= (_STRAIGHT * (a + b)) ** 2
-                # A barcode's edges are straight too, but it is a row of lines and not one.
-                around = inked[row, max(column - 3, 0) : column + 4]
-                shaped[row, column] = not straight or (c > 0.3 * (a + b) and around.sum() >= 6)
-    return shaped
+    return totals, extents

@@ -6,11 +6,6 @@ import { badge, empty, facts, html, link, moment, percent, svg } from "./dom.js"
 const MOST_PICTURES = 12;
 const CANVAS_WIDTH = 900;
 const CLOSE_UP_ASPECT = 3.2;
-const REASONS = {
-  unknown: "No open letter is this one.",
-  too_little_ink: "The image has too little ink to tell.",
-  ingest_behind: "Not found, but first passes were still waiting to be stored.",
-};
 
 const box = ([x, y, width, height], kind, title, margin) => {
   const place = { x: x - margin, y: y - margin, width: width + 2 * margin, height: height + 2 * margin };
@@ -24,7 +19,7 @@ function view(bitmap, scale, [x, y, width, height], evidence, side) {
   context.imageSmoothingQuality = "high";
   context.drawImage(bitmap, x / scale, y / scale, width / scale, height / scale, 0, 0, canvas.width, canvas.height);
   const regions = (evidence?.regions ?? []).map((region, n) =>
-    box(region[side], `region ${region.state}`, `Region ${n + 1}: ${region.state}`, 8),
+    box(region[side], `region ${region.state}`, `Region ${n + 1}: ${region.state}, weight ${region.weight ?? "unknown"}`, 8),
   );
   const spots = (evidence?.spots ?? []).map((spot) => box(spot[side], "spot", "The ink differs here", 0));
   const marks = svg("svg", { viewBox: `${x} ${y} ${width} ${height}` }, regions, spots);
@@ -75,7 +70,7 @@ async function storedFigure({ piece_id, score }, evidence) {
 function verdict(answer, fitting) {
   if (answer.status === "match") return `This is ${answer.piece_id}, with ${percent(answer.confidence)} confidence.`;
   if (answer.status === "ambiguous") return `${fitting.length} letters fit, and the image cannot tell them apart.`;
-  if (answer.status === "no_match") return REASONS[answer.reason];
+  if (answer.status === "no_match") return answer.detail ?? "No open letter is this one.";
   return `The most similar letters by ${answer.method}${answer.category ? `, in ${answer.category}` : ""}.`;
 }
 

@@ -1,91 +1,71 @@
-"""Decides which stored letter an image shows, if any."""
+"""The fingerprint from end to end: views of the image, a search of each, and the decision."""
 
-import math
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 
-import cv2
-import numpy as np
-
-from mailprint.record.ink import Ink
-from mailprint.retrieval.fingerprint.codes import letter_codes
-from mailprint.retrieval.fingerprint.comparison import Comparison
-from mailprint.retrieval.fingerprint.decision import Candidate, Decision
-from mailprint.retrieval.fingerprint.inquiry import MOST_FITS, RECOGNISED, Fetch, Inquiry
-from mailprint.retrieval.fingerprint.table import CodeTable
-from mailprint.retrieval.fingerprint.votes import Shelf, Suspect
+from mailprint.retrieval.fingerprint import budget as costs
+from mailprint.retrieval.fingerprint.budget import Budget
+from mailprint.retrieval.fingerprint.decide import Decision, decide
+from mailprint.retrieval.fingerprint.index.holders import CLOSED, OPEN, Indexed
+from mailprint.retrieval.fingerprint.measure.query import Query
+from mailprint.retrieval.fingerprint.search import Fetch, Findings, Search
+from mailprint.retrieval.fingerprint.weigh import shipped_scales
 from mailprint.vision.decode import Scan
-from mailprint.vision.errors import TooLittleInk
-from mailprint.vision.face import Face, read_face, views
-from mailprint.vision.ink import extract_ink, require_ink
+from mailprint.vision.face import Face
+from mailprint.vision.ink import has_enough_ink
+from mailprint.vision.scale import Size
+from mailprint.vision.views import views
 
 _MOST_VIEWS = 8
 
 
-def identify(scan: Scan, shelves: Sequence[Shelf], fetch: Fetch, top: int = 5) -> tuple[Decision, Face]:
+def identify(scan: Scan, segments: Sequence[Indexed], fetch: Fetch, top: int = 5) -> tuple[Decision, Face]:
     """The decision, and the view of the letter that it was made on."""
-    inquiries, faces = [], []
-    for face in islice(views(scan), _MOST_VIEWS):
-        faces.append(face)
-        try:
-            require_ink(face)
-        except TooLittleInk:
-            continue
-        inquiries.append(Inquiry(face, shelves, fetch, top))
-        if inquiries[-1].fitting or inquiries[-1].similarity >= RECOGNISED:
+    budget, tried = Budget(), []
+    for face in islice(views(scan, _common_sizes(segments)), _MOST_VIEWS):
+        budget.spend(costs.VIEW_PIXEL * face.size[0] * face.size[1])
+        tried.append((_decide_on(face, segments, fetch, top, budget), face))
+        if _is_right_view(*tried[-1][0]) or budget.is_spent:
             break
-    if not inquiries:
-        return Decision("no_match", (), reason="too_little_ink"), faces[0]
-    best = max(inquiries, key=lambda inquiry: (bool(inquiry.fitting), inquiry.similarity))
-    return _decision(best, top), best.query.face
+    (decision, _), face = max(tried, key=lambda each: _promise(*each[0]))
+    return decision, face
 
 
-def _decision(inquiry: Inquiry, top: int) -> Decision:
-    candidates = {suspect.piece_id: Candidate(suspect.piece_id, _vote_score(suspect)) for suspect in inquiry.shortlist}
-    fitting = inquiry.fitting[:MOST_FITS]
-    scores = {comparison: (comparison in fitting) + _score(comparison) for comparison in inquiry.compared.values()}
-    count = max(top, len(fitting))
-    for comparison in sorted(scores, key=scores.__getitem__, reverse=True)[:count]:
-        piece_id, score = comparison.suspect.piece_id, round(scores[comparison], 5)
-        candidates[piece_id] = Candidate(piece_id, score, comparison in fitting, comparison.evidence())
-    listed = tuple(sorted(candidates.values(), key=lambda candidate: -candidate.score)[:count])
-    if len(fitting) == 1:
-        return Decision("match", listed, _confidence(fitting[0]))
-    return Decision("ambiguous", listed) if fitting else Decision("no_match", listed, reason="unknown")
+def _decide_on(
+    face: Face, segments: Sequence[Indexed], fetch: Fetch, top: int, budget: Budget
+) -> tuple[Decision, Findings | None]:
+    if not has_enough_ink(face):
+        return Decision("no_match", (), reason="too_little_ink", why="not_enough"), None
+    query = Query(face)
+    findings = Search(query, segments, fetch, OPEN, shipped_scales(), budget).run(top)
+    decision = decide(findings, top)
+    if decision.status == "no_match" and not budget.is_spent and any(segment.states.any() for segment in segments):
+        among_closed = Search(query, segments, fetch, CLOSED, shipped_scales(), budget).run(1)
+        if (returned := decide(among_closed, 1)).status != "no_match":
+            return replace(decision, why="closed", closest=returned.candidates[0].piece_id), among_closed
+        if decision.why == "never_seen":
+            return replace(decision, why=returned.why, closest=returned.closest), among_closed
+    return decision, findings
 
 
-def _vote_score(suspect: Suspect) -> float:
-    return round(0.1 * suspect.votes / (suspect.votes + 200), 5)
+def _is_right_view(decision: Decision, findings: Findings | None) -> bool:
+    """Codes agree at a scale that is a few percent off, but glyphs do not."""
+    if not (findings and findings.resembling):
+        return False
+    face = findings.resembling.evidence.face
+    return findings.resembling.could_be or max(min(face.longer, face.taller), min(face.shorter, face.lower)) < 2
 
 
-def _score(comparison: Comparison) -> float:
-    """Under 1, and above the score of the votes alone."""
-    unchanged = 1 / (1 + math.exp(comparison.excess / 8))
-    return _vote_score(comparison.suspect) + 0.9 * comparison.similarity * unchanged
+def _promise(decision: Decision, findings: Findings | None) -> tuple[bool, bool, float]:
+    resembling = findings.resembling if findings else None
+    return bool(findings), bool(resembling), resembling.weighing.log_odds if resembling else 0
 
 
-def _confidence(comparison: Comparison) -> float:
-    doubt = 0.03 * math.exp(comparison.excess) + 0.005 * comparison.partly_covered
-    return round(1 - doubt - 0.0001, 4)
-
-
-class _Alone:
-    def __init__(self, ink: Ink) -> None:
-        self.codes = CodeTable.merge([CodeTable.build([letter_codes(ink)])], [np.ones(1, bool)])
-
-    def piece_id(self, row: int) -> str:
-        return str(row)
-
-
-def warm_up() -> None:
-    """Looks up a small drawing and its neighbour, so that no real lookup waits for a kernel to load."""
-
-    def card(house: int) -> Scan:
-        grey = np.full((320, 640), 230, np.uint8)
-        for line, text in enumerate(("Mailprint warms up", f"{house} Kernel Lane", "Cache 10245")):
-            cv2.putText(grey, text, (100, 110 + 40 * line), cv2.FONT_HERSHEY_SIMPLEX, 1, 30, 2)
-        return Scan(grey, 200)
-
-    ink = extract_ink(read_face(card(38)))
-    for house in (17, 38):
-        identify(card(house), [_Alone(ink)], lambda ids: dict.fromkeys(ids, ink.to_bytes()))
+def _common_sizes(segments: Sequence[Indexed]) -> Iterator[Size]:
+    """Counted only if a view has to be sought."""
+    counts: Counter[Size] = Counter()
+    for segment in segments:
+        counts.update(dict(segment.common_sizes))
+    yield from (size for size, _ in counts.most_common())

@@ -1,0 +1,154 @@
+"""What was measured of one stored letter against the query. There is no verdict in it.
+
+Amounts of ink are in square millimetres of full ink, and lengths in millimetres, at the scale of print: for broad ink
+the unit is four times as long. A share of the face runs from 0 to 1.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+from mailprint.record.arrays import Box, Floats
+
+
+class SpotFact(IntEnum):
+    """The columns that describe a spot: a glyph-sized place where the two inks disagree."""
+
+    CHANGED = 0
+    """The spot network's log-odds that other print stands here."""
+    COVERED = 1
+    """And that the print is gone or lies under something."""
+    HANDWRITING = 2
+    PICTURE = 3
+    """Its probabilities for what the stored ink is."""
+    DISAGREEMENT = 4
+    """How much the inks differ, from 0 to 1."""
+    SIMILARITY = 5
+    """The correlation of the spot's tile; 0 if that was not found."""
+    COMMONNESS = 6
+    """The share of its mailing that has the query's print here."""
+    DISPUTED = 7
+    """1 where a look-alike of this letter differs from the query."""
+    COVERED_NEARBY = 8
+    """The highest `COVERED` within a label's reach."""
+
+
+class RegionFacts(NamedTuple):
+    """What is known of a stored region as soon as it has been laid over the query."""
+
+    # What it is.
+    is_light: float
+    is_broad: float
+    is_two_toned: float
+    contrast: float
+    ink: float
+    width: float
+    height: float
+    off_centre_x: float
+    off_centre_y: float
+    handwriting: float
+    picture: float
+    # How it fits.
+    found_share: float
+    sure_ink: float
+    """In tiles that fit by themselves, with no marks to excuse them."""
+    similarity: float
+    """Of the tiles that were found."""
+    gain: float
+    """The query's contrast over the stored."""
+    rift: float
+    """The largest step between the shifts of neighbouring tiles."""
+    turn: float
+    """In degrees, against the query."""
+    stretch: float
+    """In percent."""
+    # The ink that the query lacks, by what it shows in that place.
+    lost_from_paper: float
+    lost_under_ink: float
+    lost_in_found_tiles: float
+    out_of_view: float
+    gained: float
+    """The query's ink in the region's tiles that the region lacks."""
+    ground_step: float
+    """How far the ground where ink was lost is from the face's usual tone, as the logarithm of their ratio."""
+    in_picture: float
+    """The share of the region that lies where the query's ground is uneven."""
+    # The query's codes on the tiles that were found.
+    rare_codes: float
+    """This letter holds them, and few others of its mailing do."""
+    common_codes: float
+    # Its spots.
+    spots: float
+    typical_change: float
+    unjudged: float
+    """The disagreement of the worst spot that was left out."""
+    # The cameras.
+    query_is_bilevel: float
+    stored_is_bilevel: float
+
+
+class PlaceFacts(NamedTuple):
+    """What is known of a region only beside the others."""
+
+    moved_x: float
+    moved_y: float
+    """Against most of the letter's ink."""
+    moved_alone: float
+    """Against the region that moved most like it."""
+    lost_amid: float
+    """Lost ink with found ink beyond it on every side, so that no tear explains it."""
+    cut_depth: float
+    """The share of the face that a tear along one side would have to take, to explain the rest."""
+    lost_width: float
+    lost_height: float
+    lost_off_centre_x: float
+    lost_off_centre_y: float
+
+
+class FaceFacts(NamedTuple):
+    longer: float
+    shorter: float
+    taller: float
+    lower: float
+    """How much the query's face is, in percent of the stored one."""
+    found_share: float
+    sure_ink: float
+    rare_codes: float
+    common_share: float
+    """Of the query's codes on ink that was found."""
+    crowd: float
+    rivals: float
+    """As in `Rarity`, up to 12."""
+    handwriting: float
+    """The amount that was found."""
+    new_print: float
+    """The area of the query's print that the letter does not account for."""
+    new_block: float
+    new_block_height: float
+    new_block_off_centre_x: float
+    new_block_off_centre_y: float
+    """The block of that which is largest and most central."""
+
+
+@dataclass(frozen=True)
+class RegionEvidence:
+    stored: Box
+    query: Box
+    """Where the query shows it, or should have. Each box is on its own face, as that face lies."""
+    facts: RegionFacts
+    spots: Floats
+    """One row of `SpotFact` for each spot."""
+    spot_places: Floats
+    """For each spot, its x and y on the stored face and then on the query."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    flipped: bool
+    """One face is upside down beside the other."""
+    regions: tuple[RegionEvidence, ...]
+    places: tuple[PlaceFacts, ...]
+    """One for each of `regions`."""
+    face: FaceFacts
+    is_complete: bool
+    """False if measuring stopped before the letter's last region."""

@@ -1,0 +1,185 @@
+"""Measures one stored region against the query."""
+
+import numpy as np
+
+from mailprint.record.arrays import COARSE, MM, Floats, Pixels
+from mailprint.record.ink import Region, Sort
+from mailprint.record.jit import kernel
+from mailprint.retrieval.fingerprint import budget as costs
+from mailprint.retrieval.fingerprint.budget import Budget
+from mailprint.retrieval.fingerprint.evidence import RegionEvidence, RegionFacts, SpotFact
+from mailprint.retrieval.fingerprint.index.codes import PATCH_HEIGHT, PATCH_WIDTH
+from mailprint.retrieval.fingerprint.index.votes import Rarity
+from mailprint.retrieval.fingerprint.measure import judge, tiles
+from mailprint.retrieval.fingerprint.measure.align import TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure.placement import Placement
+from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM
+
+_NOTABLE = 22  # the disagreement, out of 255, from which a spot is worth judging however many there are
+_FIRST_SPOTS, _MORE_SPOTS = 8, 32  # most wrong letters fail on their worst few
+_RARE = 0.15  # commonness
+_LABEL_REACH = 6 * COARSE_MM
+_DISPUTE_REACH = np.array([5, 2]) * COARSE_MM  # the other digits of the same number
+_SAME_SPOT = 3
+_COLUMNS = len(SpotFact)
+
+
+class MeasuredRegion:
+    """Points are in coarse pixels of the overlay, and places in coarse pixels of the query's face."""
+
+    evidence: RegionEvidence
+
+    def __init__(self, region: Region, placement: Placement, rarity: Rarity, budget: Budget) -> None:
+        self.region, self._placement, self._budget = region, placement, budget
+        self.overlay = overlay = placement.overlay(region)
+        self.origin, query, alignment = placement.origin(region), placement.query, overlay.alignment
+        inked_tiles = int(np.count_nonzero(alignment.ink))
+        budget.spend(costs.REGION + costs.REGION_PIXEL * overlay.fine.size + costs.TILE * inked_tiles)
+        self.sums, self.lost = tiles.sums(overlay, query.cells(region.sort).pictures, query.usual_ground)
+        self.motion = tiles.motion(overlay)
+        middle, shift = np.array(self.motion[:4], np.float32).reshape(2, 2)
+        self.on_face = (middle + self.origin) * region.sort.step, (shift - self.origin) * region.sort.step
+        """The middle of the ink that was found and its shift, in coarse pixels of the face."""
+
+        on_it = tiles.on_found_tiles(rarity.places / region.sort.step, alignment.similarity, alignment.shifts)
+        on_it &= rarity.sorts == region.sort
+        self._code_places, self._commonness, self._is_held = (
+            rarity.places[on_it],
+            rarity.commonness[on_it],
+            rarity.is_held[on_it],
+        )
+
+        spots = overlay.spots()
+        disagreement = overlay.disagreement[spots[:, 1], spots[:, 0]]
+        fewest, most = (
+            (2, 4 + inked_tiles // 16) if region.is_two_toned else (2 + inked_tiles // 20, 16 + inked_tiles // 2)
+        )
+        planned = min(max(int(np.count_nonzero(disagreement >= _NOTABLE)), fewest), most)
+        self._waiting, self._unjudged = (
+            spots[:planned],
+            float(disagreement[planned]) / 255 if planned < len(spots) else 0.0,
+        )
+        self._points: Pixels = spots[:0]
+        self._spots: Floats = np.empty((0, _COLUMNS), np.float32)
+        self._judge_next(_FIRST_SPOTS)
+
+    @property
+    def is_complete(self) -> bool:
+        return not len(self._waiting)
+
+    def judge_more(self) -> None:
+        self._judge_next(_MORE_SPOTS)
+
+    def _judge_next(self, count: int) -> None:
+        batch, self._waiting = self._waiting[:count], self._waiting[count:]
+        self._judge(batch)
+        self._sum_up()
+
+    def look_at(self, places: Floats) -> None:
+        """Judges the places where look-alikes differ from the query, however well the inks agree there."""
+        if (
+            len(places)
+            and self.sums.sure_ink
+            and len(points := self.overlay.from_query(places / self.region.sort.step))
+        ):
+            unjudged = points[~_near(points, self._points, _SAME_SPOT)]
+            self._judge(unjudged[np.unique(unjudged // (2 * _SAME_SPOT), return_index=True, axis=0)[1]])
+            self._spots = self._spots.copy()
+            self._spots[_near(self._points, points, _DISPUTE_REACH), SpotFact.DISPUTED] = 1
+            self._sum_up()
+
+    def _judge(self, points: Pixels) -> None:
+        if len(points):
+            self._budget.spend(costs.SPOT * len(points))
+            overlay, step = self.overlay, self.region.sort.step
+            odds, looks = judge.judge(overlay.patches(points))
+            codes = self._code_places / step, self._commonness
+            spots = _spot_facts(
+                points, odds, looks, overlay.disagreement, overlay.alignment.similarity, overlay.shifts, *codes
+            )
+            self._points, self._spots = np.concatenate([self._points, points]), np.concatenate([self._spots, spots])
+            _note_covers(self._points, self._spots)
+
+    def _sum_up(self) -> None:
+        region, placement, spots, motion = self.region, self._placement, self._spots, self.motion
+        (x, y, width, height), (face_width, face_height), step = region.box, placement.ink.size, region.sort.step
+        means = spots.mean(axis=0).tolist() if len(spots) else [0.0] * _COLUMNS
+        is_rare = self._commonness < _RARE
+        facts = RegionFacts(
+            is_light=region.sort is Sort.LIGHT,
+            is_broad=region.sort is Sort.BROAD,
+            is_two_toned=region.is_two_toned,
+            contrast=region.contrast / 255,
+            width=width / MM,
+            height=height / MM,
+            off_centre_x=abs((x + width / 2) / face_width - 0.5),
+            off_centre_y=abs((y + height / 2) / face_height - 0.5),
+            handwriting=means[SpotFact.HANDWRITING],
+            picture=means[SpotFact.PICTURE],
+            similarity=motion.similarity,
+            gain=motion.gain * 255 / max(region.contrast, 1),
+            rift=motion.rift,
+            turn=motion.turn,
+            stretch=motion.stretch,
+            rare_codes=int(np.count_nonzero(is_rare & self._is_held)),
+            common_codes=int(np.count_nonzero(~is_rare)),
+            spots=len(spots),
+            typical_change=means[SpotFact.CHANGED],
+            unjudged=self._unjudged,
+            query_is_bilevel=placement.query.face.bilevel,
+            stored_is_bilevel=placement.ink.bilevel,
+            **self.sums._asdict(),
+        )
+        left, top = (COARSE * self.on_face[1] + placement.turned(region.box)[:2]).tolist()
+        stored = (self._points + self.origin) * (COARSE * step)
+        stored = placement.ink.size - stored if placement.flipped else stored
+        places = np.hstack([stored, self.overlay.to_query(self._points) * (COARSE * step)], dtype=np.float32)
+        self.evidence = RegionEvidence(region.box, (round(left), round(top), width, height), facts, spots, places)
+
+
+def _near(points: Pixels, others: Pixels, reach: float | Floats) -> Pixels:
+    return np.asarray((np.abs(points[:, None] - others) <= reach).all(axis=2).any(axis=1))
+
+
+@kernel
+def _spot_facts(
+    points: Pixels,
+    odds: Floats,
+    looks: Floats,
+    disagreement: Pixels,
+    similarity: Floats,
+    shifts: Floats,
+    code_places: Floats,
+    commonness: Floats,
+) -> Floats:
+    spots = np.zeros((len(points), _COLUMNS), np.float32)
+    for index, (x, y) in enumerate(points):
+        spot = spots[index]
+        spot[SpotFact.CHANGED.value], spot[SpotFact.COVERED.value] = (
+            odds[index, judge.CHANGED],
+            odds[index, judge.COVERED],
+        )
+        spot[SpotFact.HANDWRITING.value], spot[SpotFact.PICTURE.value] = (
+            looks[index, judge.HANDWRITING],
+            looks[index, judge.PICTURE],
+        )
+        spot[SpotFact.DISAGREEMENT.value] = disagreement[y, x] / 255
+        spot[SpotFact.SIMILARITY.value] = similarity[y // TILE_HEIGHT, x // TILE_WIDTH]
+        total, weights = 0.0, 1e-9
+        for code in range(len(commonness)):
+            across = (code_places[code, 0] - x - shifts[y, x, 0]) / (PATCH_WIDTH / 2)
+            down = (code_places[code, 1] - y - shifts[y, x, 1]) / (PATCH_HEIGHT / 2)
+            weight = 1 / (1 + across * across + down * down) ** 2
+            total, weights = total + weight * commonness[code], weights + weight
+        spot[SpotFact.COMMONNESS.value] = total / weights
+    return spots
+
+
+@kernel
+def _note_covers(points: Pixels, spots: Floats) -> None:
+    for index, (x, y) in enumerate(points):
+        covered = spots[index, SpotFact.COVERED.value]
+        for other in range(len(points)):
+            if max(abs(points[other, 0] - x), abs(points[other, 1] - y)) <= _LABEL_REACH:
+                covered = max(covered, spots[other, SpotFact.COVERED.value])
+        spots[index, SpotFact.COVERED_NEARBY.value] = covered

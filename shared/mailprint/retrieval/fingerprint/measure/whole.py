@@ -1,0 +1,139 @@
+"""What the regions of a letter show together: how they moved, what a tear explains, and what the query has besides."""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import cv2
+import numpy as np
+
+from mailprint.record.arrays import COARSE, Floats
+from mailprint.record.ink import Sort
+from mailprint.record.jit import kernel
+from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts
+from mailprint.retrieval.fingerprint.index.votes import Rarity
+from mailprint.retrieval.fingerprint.measure.align import SURE, TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure.placement import Placement
+from mailprint.retrieval.fingerprint.measure.region import MeasuredRegion
+from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM, paint_found
+from mailprint.vision.layer import CELL
+
+_SURELY_FOUND = 3  # square millimetres of ink
+_MANY = 12  # letters
+_RAGGED = 5 * COARSE_MM  # the edge of a tear
+_GAP = np.ones((5, 7), np.uint8)  # in cells: lines and words this close are one block
+
+
+def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tuple[PlaceFacts, ...]:
+    size = np.array(placement.ink.size, np.float32) / COARSE
+    middles, shifts = np.array([each.on_face for each in regions]).transpose(1, 0, 2)
+    drifts = (shifts - placement.is_whole * middles * (placement.growth - 1)) / np.float32(COARSE_MM)
+    sure = np.array([each.sums.sure_ink * (each.region.sort is not Sort.BROAD) for each in regions])
+    moves = _moves(
+        drifts, np.where(sure >= _SURELY_FOUND, sure, 0), np.array([each.sums.found_share for each in regions])
+    )
+    extent = np.array([*size, 0, 0], np.float32)
+    for each in compress(regions, sure >= _SURELY_FOUND):
+        _extend(extent, each.overlay.alignment.similarity, each.origin)
+    return tuple(
+        PlaceFacts(moved_x, moved_y, alone, *_losses(each.lost, each.origin, each.region.sort.step, extent, size))
+        for each, (moved_x, moved_y, alone) in zip(regions, moves.tolist(), strict=True)
+    )
+
+
+@kernel
+def _moves(drifts: Floats, sure: Floats, found: Floats) -> Floats:
+    """The first three of `PlaceFacts`. `drifts` says how far each region is from where the outlines put it."""
+    guides, usual, least = np.flatnonzero(sure), np.zeros(2, np.float32), 0.0
+    for one in guides:
+        apart = 0.0
+        for other in guides:  # the root keeps one large region from outvoting the rest
+            apart += np.sqrt(sure[other]) * (
+                abs(drifts[one, 0] - drifts[other, 0]) + abs(drifts[one, 1] - drifts[other, 1])
+            )
+        if one == guides[0] or apart < least:
+            least, usual[:] = apart, drifts[one]
+    moves = np.zeros((len(drifts), 3), np.float32)
+    for one in np.flatnonzero(found):
+        moves[one, :2] = np.abs(drifts[one] - usual)
+        others = guides[guides != one]
+        if len(others):
+            moves[one, 2] = np.maximum(
+                np.abs(drifts[others, 0] - drifts[one, 0]), np.abs(drifts[others, 1] - drifts[one, 1])
+            ).min()
+    return moves
+
+
+@kernel
+def _extend(extent: Floats, similarity: Floats, origin: Floats) -> None:
+    """Grows the left, top, right and bottom of the found ink by these tiles."""
+    for row, column in np.argwhere(similarity >= SURE):
+        x, y = (column + 0.5) * TILE_WIDTH + origin[0], (row + 0.5) * TILE_HEIGHT + origin[1]
+        extent[0], extent[1], extent[2], extent[3] = (
+            min(extent[0], x),
+            min(extent[1], y),
+            max(extent[2], x),
+            max(extent[3], y),
+        )
+
+
+@kernel
+def _losses(
+    lost: Floats, origin: Floats, step: int, extent: Floats, size: Floats
+) -> tuple[float, float, float, float, float, float]:
+    """The last six of `PlaceFacts`."""
+    total = amid = cut = depths = mean_x = mean_y = square_x = square_y = 0.0
+    for row, column in np.argwhere(lost):
+        amount = lost[row, column]
+        x, y = ((column + 0.5) * TILE_WIDTH + origin[0]) * step, ((row + 0.5) * TILE_HEIGHT + origin[1]) * step
+        total, mean_x, mean_y = total + amount, mean_x + amount * x, mean_y + amount * y
+        square_x, square_y = square_x + amount * x * x, square_y + amount * y * y
+        depth = min(
+            x / size[0] if x < extent[0] + _RAGGED else 2.0,
+            y / size[1] if y < extent[1] + _RAGGED else 2.0,
+            1 - x / size[0] if x > extent[2] - _RAGGED else 2.0,
+            1 - y / size[1] if y > extent[3] - _RAGGED else 2.0,
+        )
+        if depth > 1:
+            amid += amount
+        else:
+            cut, depths = cut + amount, depths + amount * max(depth, 0)
+    if total < 0.5:
+        return amid, 0.0, 0.0, 0.0, 0.5, 0.5
+    mean_x, mean_y = mean_x / total, mean_y / total
+    width = np.sqrt(12 * max(square_x / total - mean_x**2, 0)) / COARSE_MM  # of an even spread with this variance
+    height = np.sqrt(12 * max(square_y / total - mean_y**2, 0)) / COARSE_MM
+    return amid, depths / (cut + 0.5), width, height, abs(mean_x / size[0] - 0.5), abs(mean_y / size[1] - 0.5)
+
+
+def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: Rarity) -> FaceFacts:
+    facts = [each.evidence.facts for each in regions]
+    longer, taller = (100 * (placement.growth - 1)).tolist()
+    common, rare = sum(each.common_codes for each in facts), sum(each.rare_codes for each in facts)
+    return FaceFacts(
+        *(max(longer, 0), max(-longer, 0), max(taller, 0), max(-taller, 0)),
+        sum(each.ink * each.found_share for each in facts) / (sum(each.ink for each in facts) + 1e-6),
+        sum(each.sure_ink for each in facts),
+        rare,
+        common / (common + rare + 1),
+        min(rarity.crowd, _MANY),
+        min(rarity.rivals, _MANY),
+        sum(each.sure_ink * each.handwriting for each in facts),
+        *_new_print(regions, placement),
+    )
+
+
+def _new_print(regions: Sequence[MeasuredRegion], placement: Placement) -> tuple[float, float, float, float, float]:
+    printed = placement.query.print_cells
+    explained = np.zeros_like(printed)
+    for each in regions:
+        if each.region.sort is not Sort.BROAD:
+            paint_found(each.overlay.alignment.similarity, each.overlay.alignment.shifts, explained, CELL / COARSE)
+    new = cv2.subtract(printed, explained)
+    if not (area := cv2.countNonZero(new)):
+        return 0, 0, 0, 0.5, 0.5
+    _, _, boxes, middles = cv2.connectedComponentsWithStats(cv2.morphologyEx(new, cv2.MORPH_CLOSE, _GAP))
+    off_centre = np.abs(middles[1:] / new.shape[::-1] - 0.5)
+    # A postmark is large too, but lies at an edge.
+    block = int((boxes[1:, cv2.CC_STAT_AREA] * (0.5 - off_centre).prod(axis=1)).argmax())
+    size, height = boxes[1 + block, [cv2.CC_STAT_AREA, cv2.CC_STAT_HEIGHT]].tolist()
+    return area, size, height, off_centre[block, 0], off_centre[block, 1]

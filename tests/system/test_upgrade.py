@@ -1,0 +1,62 @@
+"""A real upgrade: the services of a release store letters and answer lookups, and today's take over."""
+
+import io
+import subprocess
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
+from mailprint.simulate.mail import Mail
+from mailprint.store import index
+from mailprint.store.journeys import journey
+from support.deployment import MAILPRINT, start_together
+from support.waiting import eventually
+
+RELEASES = {"0.1.0": "c5ee0d7"}
+ROLES = ("anchor", "ingest", "matcher")
+MAIL = Mail(letters=60, seed=5, mailings=1)
+
+
+def command_of(commit, folder):
+    """Its folders come first on the path, and each of its packages hides today's."""
+    repository = Path(__file__).parents[2]
+    archive = subprocess.run(
+        ["git", "archive", commit, "shared", "services"], cwd=repository, capture_output=True, check=True
+    )
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    command = "env", f"PYTHONPATH={folder}/shared:{folder}/services", *MAILPRINT
+    subprocess.run([*command[:3], "-c", "from mailprint.retrieval.lookup import warm_up; warm_up()"], check=True)
+    return command
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("release", RELEASES)
+def test_what_a_release_stored_is_still_matched_and_answered(empty, tmp_path, release):
+    command, sorter, store = command_of(RELEASES[release], tmp_path), empty.sorter, empty.store
+    released = start_together([empty.service(role, command) for role in ROLES])
+    for number in range(MAIL.letters):
+        letter = {
+            "piece_id": MAIL.piece_id(number),
+            "image": MAIL.first_pass(number).image,
+            "metadata": {"bin": number},
+        }
+        assert sorter.ask("first_pass", **letter)["status"] == "stored"
+    delivered, *others = [photo for photo in map(MAIL.second_pass, range(MAIL.letters)) if len(photo.truth) == 1]
+    sorter.ask("update", piece_id=delivered.truth[0], revision=1, closed=True)
+    before = [sorter.look(photo.image, lookup_id=photo.lookup_id) for photo in (delivered, others[0])]
+    assert [answer["status"] for answer in before] == ["no_match", "match"]
+    eventually(lambda: index.index_state(store).letters == MAIL.letters)
+    assert index.published(store).manifest.codes_version < CODES_VERSION
+    for service in released:
+        service.stop()
+
+    empty.start(*ROLES)
+    repeats = [sorter.look(photo.image, lookup_id=photo.lookup_id) for photo in (delivered, others[0])]
+    assert [repeat.items() >= first.items() for repeat, first in zip(repeats, before, strict=True)] == [True, True]
+    assert [sorter.look(photo.image).get("piece_id") for photo in others] == [photo.truth[0] for photo in others]
+    assert [sorter.look(MAIL.stranger(number).image)["status"] for number in range(30)] == ["no_match"] * 30
+    assert sorter.look(delivered.image)["why"] == "closed"
+    assert len(journey(store, others[0].truth[0]).sightings) == 2

@@ -1,0 +1,1 @@
+"""Fits the files that Mailprint ships, to simulated mail."""

@@ -1,0 +1,110 @@
+"""Examples for the scales: the evidence of letters that the search itself reached, and whether each was the query's."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mailprint.record.arrays import Floats
+from mailprint.retrieval.fingerprint.budget import Budget
+from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence, SpotFact
+from mailprint.retrieval.fingerprint.index.holders import OPEN
+from mailprint.retrieval.fingerprint.measure.query import Query
+from mailprint.retrieval.fingerprint.search import Search
+from mailprint.retrieval.fingerprint.weigh import Scales, Weighing, region_inputs, spot_inputs
+from mailprint.retrieval.lookup import LooseLetter, describe
+from mailprint.retrieval.segment import Segment
+from mailprint.simulate.camera import UNANSWERABLE
+from mailprint.simulate.canvas import pick, seeded
+from mailprint.simulate.mail import FirstPass, Mail, SecondPass
+from mailprint.simulate.profiles import EVERY_KIND, Kind
+from mailprint.vision.decode import decode_image
+from mailprint.vision.errors import TooLittleInk
+from mailprint.vision.views import read_face
+from training.mail import random_profile
+
+_LETTERS, _LOOKUPS = 24, 44  # of a day
+_KINDS: list[Kind] = [kind for kind, count in EVERY_KIND.items() for _ in range(count)]
+_KINDS += ["bare_reply", "inbound", "advert"] * 6
+_PLAINLY_WRONG_KEPT = 0.12
+_UNANSWERABLE_WEIGHT = 0.1  # the simulator has far more of these than a centre does
+_UNRECOGNISED = 0.1  # the share of the true letter that was found, where the view is wrong
+
+
+@dataclass(frozen=True)
+class Pair:
+    is_same: bool
+    weight: float
+    regions: Floats
+    spots: Floats
+    """The inputs of the scales."""
+    label: str
+
+
+class Guess(Scales):
+    """Steers the search before anything is fitted. It does not know the answer, so the examples cannot betray it."""
+
+    def spot_weights(self, region: RegionEvidence) -> Floats:
+        spots = region.spots
+        return np.asarray(
+            -np.logaddexp(0, spots[:, SpotFact.CHANGED] - 3) * (1 - spots[:, SpotFact.PICTURE]), np.float32
+        )
+
+    def weigh(self, evidence: Evidence) -> Weighing:
+        spots, none = tuple(map(self.spot_weights, evidence.regions)), np.zeros(len(evidence.regions), np.float32)
+        face = -8 * (1 - evidence.face.found_share)
+        return Weighing(
+            self.prior + face + sum(float(each.sum()) for each in spots), self.prior, face, none, none, spots
+        )
+
+
+def day_of_mail(seed: int, number: int) -> tuple[list[FirstPass], list[SecondPass]]:
+    """A few kinds of mail in the fonts of one script, in crowds or one to a mailing, through one camera."""
+    rng = seeded("day", seed, number)
+    kinds = Counter(pick(rng, _KINDS) for _ in range(pick(rng, (1, 2, 4, 12))))
+    profile = replace(
+        random_profile(rng),
+        mix={kind: 2 * count for kind, count in kinds.items()},
+        lone=pick(rng, (0, 0, 0.2, 0.5, 1)) if len(kinds) < 5 else pick(rng, (0.5, 1)),
+        troubles=pick(rng, ("one", "one", "several", "several", "several", "severe", "severe")),
+    )
+    mail = Mail(_LETTERS, int(rng.integers(2**40)), profile, pick(rng, (1, 1, 2, 4)), stranger_share=0.45)
+    return list(map(mail.first_pass, range(_LETTERS))), list(map(mail.lookup, range(_LOOKUPS)))
+
+
+def _stored(photos: list[FirstPass]) -> Iterator[LooseLetter]:
+    for photo in photos:
+        try:
+            found = describe(decode_image(photo.image, photo.dpi))
+        except TooLittleInk:
+            continue
+        yield LooseLetter(photo.piece_id, None, found.ink, found.features, found.codes)
+
+
+def examples(seed: int, number: int) -> list[Pair]:
+    rng, (first, second) = seeded("pairs", seed, number), day_of_mail(seed, number)
+    letters, segments, at_once = list(_stored(first)), list[Segment](), pick(rng, (1, 8, _LETTERS))
+    for start in range(0, len(letters), at_once):  # as the anchor service seals them
+        segments = list(
+            filter(None, [Segment.merge([*segments, Segment.build(letters[start : start + at_once], segments)], 0)])
+        )
+    inks, pairs = {letter.piece_id: letter.ink for letter in letters}, []
+    for photo in (photo for photo in second if "wrong_dpi" not in photo.conditions):
+        query = Query(read_face(decode_image(photo.image, photo.dpi)))
+        search = Search(query, segments, lambda *_: inks, OPEN, Guess({}, 4, 2), Budget())
+        search.run(1)
+        for piece_id, comparison in search.comparisons.items():
+            is_same = piece_id in photo.truth
+            if not (is_same or comparison.is_complete or rng.random() < _PLAINLY_WRONG_KEPT):
+                continue
+            while not comparison.is_complete:
+                comparison.advance()
+            comparison.look_at(search.disputed(piece_id))
+            evidence = comparison.evidence()
+            if not is_same or evidence.face.found_share > _UNRECOGNISED:
+                spots = np.concatenate([spot_inputs(region) for region in evidence.regions])
+                label = f"day {number}: {photo.lookup_id} {photo.kind} {photo.conditions} against {piece_id}"
+                weight = _UNANSWERABLE_WEIGHT if set(photo.conditions) & set(UNANSWERABLE) else 1
+                pairs.append(Pair(is_same, weight, region_inputs(evidence), spots, label))
+    return pairs
