@@ -11,13 +11,14 @@ from mailprint.evaluate.parallel import in_parallel
 from mailprint.record.arrays import Pixels
 from mailprint.retrieval.fingerprint.measure.judge import CHANGED, CONVOLUTIONS, HIDDEN, SAME, SIDE
 from mailprint.retrieval.fingerprint.measure.overlay import CHANNELS
-from training.spots import SCALE, examples
+from training.spots import SCALE, SLIGHTLY_CHANGED, examples
 
 _BATCH, _STEPS = 256, 2000  # steps of a round
 _EASY, _HARD = 0.012, 0.12  # losses
 _THREADS = 2  # their number changes the order of sums, and so the result
 _HELD_OUT = 0.03
 _LOOK_WEIGHT = 0.15
+_SLIGHT_WEIGHT = 2.5  # such changes are few among the examples, and the ones that misdeliver
 
 
 def network() -> nn.Sequential:
@@ -43,18 +44,22 @@ def _logits(model: nn.Sequential, patches: torch.Tensor) -> torch.Tensor:
 
 def _losses(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
     entropy = partial(nn.functional.cross_entropy, reduction="none")
-    return entropy(logits[:, :3], labels[:, 0]) + _LOOK_WEIGHT * entropy(logits[:, 3:], labels[:, 1])
+    is_slight = labels[:, 0] == SLIGHTLY_CHANGED
+    losses = entropy(logits[:, :3], labels[:, 0].masked_fill(is_slight, CHANGED))
+    return torch.where(is_slight, _SLIGHT_WEIGHT * losses, losses) + _LOOK_WEIGHT * entropy(logits[:, 3:], labels[:, 1])
 
 
 def _report(model: nn.Sequential, patches: torch.Tensor, labels: torch.Tensor) -> str:
     with torch.no_grad():
         logits = torch.cat([_logits(model, batch) for batch in patches.split(_BATCH)])
     is_changed = logits[:, :3].softmax(1)[:, CHANGED] > 0.5
-    alarms, misses = (
-        is_changed[labels[:, 0] == SAME].float().mean(),
-        (~is_changed)[labels[:, 0] == CHANGED].float().mean(),
+    alarms, noticed, slight = (
+        is_changed[labels[:, 0] == label].float().mean() for label in (SAME, CHANGED, SLIGHTLY_CHANGED)
     )
-    return f"loss {_losses(logits, labels).mean():.4f}, false alarms {alarms:.2%}, missed changes {misses:.2%}"
+    return (
+        f"loss {_losses(logits, labels).mean():.4f}, false alarms {alarms:.2%}, "
+        f"missed changes {1 - noticed:.2%}, missed slight changes {1 - slight:.2%}"
+    )
 
 
 def fit(all_patches: Pixels, all_labels: Pixels, seed: int, rounds: int) -> tuple[nn.Sequential, str]:

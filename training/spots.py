@@ -29,6 +29,8 @@ SCALE = 127
 """Patches run from 0 to 2, and are kept as bytes."""
 UNCLEAR = 255
 """The label of a spot that is too near a difference to call either way."""
+SLIGHTLY_CHANGED = 3
+"""`CHANGED` by no more than a stroke, as an F is from an E."""
 
 _KINDS: list[Kind] = [kind for kind, count in EVERY_KIND.items() for _ in range(count) if kind != "duplicate"]
 _KINDS += ["handwritten"] * 14
@@ -36,9 +38,10 @@ _FIRST_CONDITIONS = {"bilevel": 0.1, "other_dpi": 0.2, "shadow": 0.05, "show_thr
 _SECOND_CONDITIONS = _FIRST_CONDITIONS | {"bilevel": 0.25, "other_dpi": 0.3, "creased": 0.2, "slipped": 0.06}
 _SECOND_CONDITIONS |= {"cancelled": 0.4, "note": 0.2, "scribbled": 0.35, "label": 0.35, "partial": 0.1, "hidden": 0.03}
 _LEAST_CHANGE = 5  # pixels; less than this is an I against an l, which no camera shows
+_A_STROKE = 45  # pixels
 _SHIFT, _ASTRAY = 7, 4  # pixels
 _BLANK = 25  # grey levels
-_KEPT = {SAME: 50, CHANGED: 60, COVERED: 14}  # at most, of one pair of passes
+_KEPT = {SAME: 50, CHANGED: 22, SLIGHTLY_CHANGED: 60, COVERED: 14}  # at most, of one pair of passes
 
 Point = tuple[int, int]
 
@@ -99,7 +102,9 @@ class Truth:
         misfits = cv2.matchTemplate(around(self.other, at, 1.5, _SHIFT), around(self.stored, at, 1.5), cv2.TM_SQDIFF)[0]
         only_moved = misfits.min() < 0.4 * misfits[_SHIFT]  # as a line does after a wider glyph
         only_added = np.ptp(stored[middle]) < _BLANK and (self.look(at) != Look.PRINT or np.ptp(stored) < _BLANK)
-        return UNCLEAR if only_moved or only_added else CHANGED
+        if only_moved or only_added:
+            return UNCLEAR
+        return SLIGHTLY_CHANGED if changed.sum() <= _A_STROKE and self.look(at) == Look.PRINT else CHANGED
 
     def look(self, at: Point) -> int:
         (x, y), (height, width) = at, self.looks.shape

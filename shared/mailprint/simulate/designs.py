@@ -59,8 +59,11 @@ def _bars_of(_: Generator, lines: Lines) -> Drawing:
 
 
 def _postage(layout: Layout) -> None:
-    if layout.chance(0.8):
+    style = layout.rng.random()
+    if style < 0.5:
         layout.print(artwork.franking(layout.rng, layout.house_face), "right")
+    elif style < 0.8:  # the post's own mark, which many mailings share
+        layout.print(artwork.franking(seeded("permit"), random_typeface(seeded("permit"), layout.profile)), "right")
     else:
         layout.stamp()
 
@@ -139,12 +142,27 @@ def _to_an_office(rng: Generator, profile: Profile, window: bool) -> Layout:
     """Firms write through a window, and people in a printed reply envelope."""
     layout = Layout(rng, profile, pick(rng, _BUSINESS_SIZES))
     _address(layout, _office(layout), window, tells=False)
-    _own_sender(layout, "left", by_pen=0 if window else 0.6)
-    if layout.chance(0.6):
-        layout.stamp()
+    if window and layout.chance(0.6):
+        layout.either(partial(_own_sender, layout, "left", by_pen=0), partial(_sender_in_the_window, layout))
     else:
-        layout.print(artwork.franking(rng, layout.house_face), "right")
+        _own_sender(layout, "left", by_pen=0 if window else 0.6)
+    pick(rng, (Layout.stamp, Layout.stamp, _stamped_or_franked, _stamped_or_franked, _postage))(layout)
     return layout
+
+
+def _sender_in_the_window(layout: Layout) -> None:
+    """One small line, close above the address."""
+    people, face, address = texts.people(layout.rng, layout.script), layout.typeface(2, 2.8), layout.fields[0].slot
+    slot = address._replace(top=address.top - mm(4), height=mm(4))
+    layout.field_at(slot, lambda number: (", ".join(people(number)),), in_type(face), play=(0, 0), behind_window=True)
+
+
+def _stamped_or_franked(layout: Layout) -> None:
+    def frank() -> None:
+        slot, face = layout.fields[-1].slot, layout.house_face
+        layout.field_at(slot, texts.fixed(), lambda rng, _: (artwork.franking(rng, face), Look.PRINT), tells=False)
+
+    layout.either(layout.stamp, frank)
 
 
 def _bare_reply(rng: Generator, profile: Profile) -> Layout:
@@ -174,11 +192,12 @@ def _printed_all_over(layout: Layout) -> None:
 
 def _advertising(layout: Layout) -> None:
     rng = layout.rng
+    put = layout.scatter if layout.chance(0.6) else layout.print
     for _ in range(layout.whole.height // mm(50)):
         panel = np.pad(printed(layout.phrases(int(rng.integers(3, 7)), 4), layout.typeface(2.8, 4.2)), mm(2))
-        layout.print(panel, paper=int(pick(rng, (235, 235, 60))))
+        put(panel, paper=int(pick(rng, (235, 235, 60))))
     for _ in range(layout.whole.height // mm(40)):
-        layout.print(printed(layout.phrases(1, int(rng.integers(1, 4))), layout.typeface(6, 16)))
+        put(printed(layout.phrases(1, int(rng.integers(1, 4))), layout.typeface(6, 16)))
 
 
 def _advert(rng: Generator, profile: Profile, wrapped: bool) -> Layout:
@@ -322,9 +341,16 @@ def _random(rng: Generator, profile: Profile) -> Layout:
         text = pick(rng, (_office(layout), texts.people(rng, script, GROUP)))
     _address(layout, text, layout.chance(0.3), tells=address_tells)
     wanted = int(layout.chance(0.2)) + (not address_tells)
-    for part in rng.permutation(len(_OWN_PARTS)):
-        if wanted and _OWN_PARTS[part](layout, pick(rng, ("left", "right", "anywhere", "anywhere"))):
-            wanted -= 1
+    parts = iter(rng.permutation(len(_OWN_PARTS)))
+
+    def add_a_part() -> bool:
+        return any(_OWN_PARTS[part](layout, pick(rng, ("left", "right", "anywhere", "anywhere"))) for part in parts)
+
+    for _ in range(wanted):
+        if layout.chance(0.2):
+            layout.either(add_a_part, add_a_part)
+        else:
+            add_a_part()
     for chance, decoration in ((0.8, _postage), (0.7, Layout.sender), (0.7, Layout.decorate), (0.15, _advertising)):
         if layout.chance(chance):
             decoration(layout)

@@ -1,6 +1,8 @@
 """An envelope that is being designed: its paper, the print that all of its letters share, and its fields."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Literal, TypedDict, Unpack
 
 import cv2
@@ -9,7 +11,7 @@ from numpy.random import Generator
 
 from mailprint.record.arrays import Pixels
 from mailprint.simulate import artwork, words
-from mailprint.simulate.canvas import Rect, free_place, mm, pick, press
+from mailprint.simulate.canvas import Rect, free_place, mm, pick, press, seeded
 from mailprint.simulate.lettering import Typeface, handwritten, printed, random_typeface
 from mailprint.simulate.letters import Drawing, Envelope, Field, Look
 from mailprint.simulate.profiles import Profile
@@ -95,6 +97,21 @@ class Layout:
         press(self.sheet, mask, place.left, place.top, self.ink_on(place))
         self.looks[place.area] = look
 
+    def scatter(self, mask: Pixels, paper: int | None = None) -> None:
+        """The same, with no regard for other print. It may run under a label, and often does."""
+        rng, (height, width) = self.rng, mask.shape
+        bare = [field.slot.grown(mm(5)) for field in self.fields if field.backing is None]
+        place = free_place(rng, self.sheet, width, height, bare)
+        if self.chance(0.25):
+            left, top = self.fields[0].slot[:2] + rng.uniform((-width, -height - mm(4)), (mm(40), mm(28)))
+            place = Rect(max(int(left), 0), max(int(top), 0), width, height)
+        if place and not any(place.overlaps(other) for other in bare):
+            if paper:
+                self.sheet[place.area] = paper
+            ink = self.ink_on(place) if paper else pick(rng, (self.ink, -self.ink))
+            press(self.sheet, mask, place.left, place.top, ink)
+            self.looks[place.area] = Look.PRINT
+
     def cover(self, mask: Pixels, strength: float) -> None:
         """A picture or a pattern over the whole face."""
         press(self.sheet, mask, 0, 0, strength)
@@ -111,6 +128,16 @@ class Layout:
         options.setdefault("ink", self.ink if options.get("backing") else self.ink_on(slot))
         self.fields.append(Field(slot, text, draw, **options))
         return self.fields[-1]
+
+    def either(self, one: Callable[[], object], other: Callable[[], object]) -> None:
+        """Each letter has the fields that one of the two adds, if both find room."""
+        first, key = len(self.fields), int(self.rng.integers(2**62))
+        one()
+        second = len(self.fields)
+        other()
+        if first < second < len(self.fields):
+            for index in range(first, len(self.fields)):
+                self.fields[index] = replace(self.fields[index], is_on=partial(_has_side, key, index < second))
 
     def window(self, width: float, height: float) -> Rect:
         """Cuts a window where the address goes, and returns the part of it in which print never slides out of view."""
@@ -146,6 +173,10 @@ class Layout:
 
     def envelope(self, key: str) -> Envelope:
         return Envelope(self.sheet, self.looks, tuple(self.fields), key, self.wrapped)
+
+
+def _has_side(key: int, side: bool, number: int) -> bool:
+    return bool(seeded(key, number).random() < 0.5) == side
 
 
 def _stamp(rng: Generator, _: Lines) -> Drawing:

@@ -41,6 +41,8 @@ class Field:
     backing: int | None = None
     """The tone of the label or the stamp that it is on."""
     behind_window: bool = False
+    is_on: Callable[[int], bool] = lambda _: True
+    """Whether the letter with this number has it."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,7 @@ class Envelope:
                 seeded(self.key, "placed", index, number if placed_as is None else placed_as),
             )
             for index, field in enumerate(self.fields)
+            if field.is_on(number)
         ]
         return Letter(self, self.fields[0].text(number), tuple(entries))
 

@@ -12,27 +12,8 @@ from mailprint.simulate.words import Lines, Script
 GROUP = 5
 _HOUSES = 150
 _LOOK_ALIKES = (
-    "3568",
-    "0689",
-    "147",
-    "27",
-    "38",
-    "68",
-    "89",
-    "08",
-    "56",
-    "ceo",
-    "nhu",
-    "CGO",
-    "EF",
-    "PRB",
-    "DOQ",
-    "MN",
-    "OQ",
-    "IJLT",
-    "HK",
-    "UV",
-    "il",
+    *("3568", "0689", "147", "27", "38", "68", "89", "08", "56", "ceo", "nhu", "il"),
+    *("CGO", "EF", "EF", "PRB", "FP", "BE", "DOQ", "MN", "OQ", "IJLT", "HK", "UV"),
 )
 
 Text = Callable[[int], Lines]
@@ -109,8 +90,8 @@ def misprints(rng: Generator, script: Script, lines: int) -> Text:
 
     def line(words_in_it: int) -> str:
         parts = [words.word(rng, script) for _ in range(words_in_it)] + [words.digits(rng, int(rng.integers(1, 7)))]
-        parts[-1] += pick(rng, ("", "", "", pick(rng, ascii_uppercase)))
-        parts[0] = pick(rng, (parts[0], parts[0], parts[0], f"{pick(rng, ascii_uppercase)}. {parts[0]}"))
+        parts[-1] += pick(rng, ("", "", pick(rng, ascii_uppercase), " " + pick(rng, ascii_uppercase)))
+        parts[0] = pick(rng, (parts[0], parts[0].upper(), f"{pick(rng, ascii_uppercase)}. {parts[0]}"))
         return " ".join(rng.permutation(parts))
 
     original = [line(int(rng.integers(1, 3))) for _ in range(lines)]
@@ -126,7 +107,9 @@ def _misprinted(rng: Generator, line: str, script: Script) -> str:
     chance, digit = rng.random(), words.digits(rng, 1)
     if chance < 0.12:
         return pick(rng, (line + digit, line[:-1], line + pick(rng, ascii_uppercase), digit + line))
-    at = pick(rng, [at for at, glyph in enumerate(line) for _ in range(6 * glyph.isdigit() + glyph.isalpha())])
+    confusable = "".join(_LOOK_ALIKES)
+    chances = [glyph.isalnum() + 4 * (glyph in confusable) * (1 + 2 * glyph.isupper()) for glyph in line]
+    at = pick(rng, [at for at, times in enumerate(chances) for _ in range(times)])
     groups = [group.replace(line[at], "") for group in _LOOK_ALIKES if line[at] in group]
     if groups and chance < 0.7:
         glyph = pick(rng, pick(rng, groups))

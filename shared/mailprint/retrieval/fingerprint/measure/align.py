@@ -22,7 +22,7 @@ _SLIPS = (1.0, 0.84, 0.91, 1.09, 1.18)  # the stretches that are tried where the
 _SEEKS = 4
 _LEAST_INK = 1500
 _LEAST_PATCH = 10  # tiles; a smaller patch that fits somewhere else is chance, or a word that moved
-_SHIFT_X, _SHIFT_Y, _GAIN, _SIMILARITY, _STRETCH = range(5)
+_SHIFT_X, _SHIFT_Y, _GAIN, _SIMILARITY, _STRETCH, _PATCH = range(6)
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _align(
     tiles = np.argwhere(ink)
     middles = np.empty(tiles.shape, np.int64)
     middles[:, 0], middles[:, 1] = (tiles[:, 1] + 0.5) * TILE_WIDTH, (tiles[:, 0] + 0.5) * TILE_HEIGHT
-    found, space = np.zeros((len(tiles), 5), np.float32), workspace()
+    found, space = np.zeros((len(tiles), 6), np.float32), workspace()
 
     for x, y, query_x, query_y in seeds[: len(seeds) if len(tiles) else 0]:
         nearest = (np.abs(middles[:, 0] - x) + np.abs(middles[:, 1] - y)).argmin()
@@ -76,18 +76,32 @@ def _align(
         if not found[:, _SIMILARITY].any():
             _grow(stored, query, middles, found, tile, shift_x, shift_y, False, space, gain)
 
-    similarity, chosen = np.zeros_like(ink), np.flatnonzero(found[:, _SIMILARITY])
-    known = np.empty((7, len(chosen)), np.float32)
-    for index, tile in enumerate(chosen):
+    similarity = np.zeros_like(ink)
+    for tile in range(len(tiles)):
         similarity[tiles[tile, 0], tiles[tile, 1]] = found[tile, _SIMILARITY]
-        _note(known, index, middles[tile], found[tile])
-    shifts, gains = np.empty((*ink.shape, 2), np.float32), np.empty_like(ink)
-    softness = 0.5 if may_slip else 1.2
-    for row, column in np.ndindex(ink.shape):
-        middle = (column + 0.5) * TILE_WIDTH, (row + 0.5) * TILE_HEIGHT
-        smooth = _average(known, len(chosen), *middle, softness) if len(chosen) else (shift_x, shift_y, gain, 1.0)
-        shifts[row, column, 0], shifts[row, column, 1], gains[row, column], _ = smooth
+    shifts, gains = np.empty((*ink.shape, 2), np.float32), np.full_like(ink, gain)
+    shifts[:, :, 0], shifts[:, :, 1] = shift_x, shift_y
+    _smooth(middles, found, 0.5 if may_slip else 1.2, shifts, gains)
     return ink, similarity, shifts, gains
+
+
+@kernel
+def _smooth(middles: Pixels, found: Floats, softness: float, shifts: Floats, gains: Floats) -> None:
+    """Each tile follows the nearest patch of found tiles alone: a label does not bend towards the cover under it."""
+    nearest, chosen = np.full(gains.shape, np.inf, np.float32), np.flatnonzero(found[:, _SIMILARITY])
+    known = np.empty((7, len(chosen)), np.float32)
+    for seed in chosen[found[chosen, _PATCH] == chosen]:
+        patch = chosen[found[chosen, _PATCH] == seed]
+        for index, tile in enumerate(patch):
+            _note(known, index, middles[tile], found[tile])
+        for row, column in np.ndindex(gains.shape):
+            apart = np.float32(1e9)
+            for index in range(len(patch) if len(patch) < len(chosen) else 0):
+                apart = min(apart, np.float32(abs(column + 0.5 - known[0, index]) + abs(row + 0.5 - known[1, index])))
+            if apart < nearest[row, column]:
+                smooth = _average(known, len(patch), (column + 0.5) * TILE_WIDTH, (row + 0.5) * TILE_HEIGHT, softness)
+                shifts[row, column, 0], shifts[row, column, 1], gains[row, column], _ = smooth
+                nearest[row, column] = apart
 
 
 @kernel
@@ -107,7 +121,7 @@ def _tile_ink(stored: Pixels) -> Floats:
 def _fit(
     stored: Pixels, query: Pixels, middle: Pixels, x: float, y: float, stretch: float, may_slip: bool, space: Floats
 ) -> tuple[float, float, float, float, float]:
-    """The best fit of one tile near the shift x, y: a row of `found`."""
+    """The best fit of one tile near the shift x, y: the start of a row of `found`."""
     best = climb(stored, query, middle[0], middle[1], x, y, stretch, space)
     if may_slip and best[_SIMILARITY] < _WORTH_STRETCHING:
         to_beat, tried = best[_SIMILARITY] + _BETTER_STRETCHED, stretch
@@ -146,7 +160,7 @@ def _grow(
         return
     least = _LEAST_PATCH if found[:, _SIMILARITY].any() else min(0.25 * len(middles), _LEAST_PATCH)
     patch, size = np.full(len(middles), seed), 1
-    found[seed], known = fit, np.empty((7, len(middles)), np.float32)
+    found[seed], known = (*fit, np.float64(seed)), np.empty((7, len(middles)), np.float32)
     _note(known, 0, middles[seed], found[seed])
     for tile in np.argsort((middles[:, 0] - middles[seed, 0]) ** 2 + (middles[:, 1] - middles[seed, 1]) ** 2):
         if not found[tile, _SIMILARITY]:
@@ -154,7 +168,7 @@ def _grow(
             fit = _fit(stored, query, middles[tile], across, down, stretch, may_slip, space)
             usual = max(gain, 0.9 * found[seed, _GAIN])
             if fit[_SIMILARITY] >= SURE or _is_under_marks(fit[_SIMILARITY], fit[_GAIN], usual):
-                found[tile], patch[size] = fit, tile
+                found[tile], patch[size] = (*fit, np.float64(seed)), tile
                 _note(known, size, middles[tile], found[tile])
                 size += 1
     if size < least:

@@ -21,8 +21,16 @@ MARGIN = TILE_WIDTH, TILE_HEIGHT
 _FAINTEST_SPOT = 9  # disagreement, out of 255
 _MOST_ASTRAY = 5  # where nothing was found every glyph is a spot, and a few tell what happened there
 _NEAR_INK = np.ones((2 * 2 + 1, 2 * 4 + 1), np.uint8)  # in millimetres
+_BESIDE = np.ones((3, 3), np.uint8)
 _INKED = 16  # the mean darkness of a millimetre
 _APART = 5  # coarse pixels
+
+
+def with_margin(darkness: Pixels) -> Pixels:
+    """A whole number of tiles, the outer ones blank."""
+    left, top = (COARSE * side for side in MARGIN)
+    right, bottom = left + -darkness.shape[1] % left, top + -darkness.shape[0] % top
+    return cv2.copyMakeBorder(darkness, top, bottom, left, right, cv2.BORDER_CONSTANT)
 
 
 @dataclass(frozen=True)
@@ -32,8 +40,11 @@ class Overlay:
     layer: Layer
     inked: Pixels
     """The query's layer of the region's sort, and its cells with ink."""
+    own: Pixels
+    """The region's ink."""
     fine: Pixels
     stored: Pixels
+    """With that of the regions beside it, which the query shows too: at full resolution, and coarse."""
     alignment: Alignment
     shifts: Floats
     gains: Floats
@@ -43,20 +54,18 @@ class Overlay:
 
     @classmethod
     def of(
-        cls, darkness: Pixels, sort: Sort, query: Query, seeds: Floats, expected: Floats, gain: float, may_slip: bool
+        cls, alone: Pixels, fine: Pixels, sort: Sort, query: Query, *placing: *tuple[Floats, Floats, float, bool]
     ) -> "Overlay":
-        """The last four are those of `align`, and count the margin in."""
-        left, top = (COARSE * side for side in MARGIN)
-        right, bottom = left + -darkness.shape[1] % left, top + -darkness.shape[0] % top
-        fine = cv2.copyMakeBorder(darkness, top, bottom, left, right, cv2.BORDER_CONSTANT)
-        stored, soft = softened(halved(fine)), query.soft(sort)
-        alignment = align(stored, soft, seeds, expected, gain, may_slip)
+        """`alone` is the region `with_margin`. `placing` is what `align` takes, and counts the margin in."""
+        own, soft = softened(halved(alone)), query.soft(sort)
+        stored, alignment = own if fine is alone else softened(halved(fine)), align(own, soft, *placing)
         shifts = np.asarray(cv2.resize(alignment.shifts, stored.shape[::-1]), np.float32)
         gains = np.asarray(cv2.resize(alignment.gains, stored.shape[::-1]), np.float32)
         moved = cv2.remap(soft, shifts, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
         return cls(
             query.face.layer(sort),
             query.cells(sort).inked,
+            own,
             fine,
             stored,
             alignment,
@@ -68,8 +77,11 @@ class Overlay:
     @cached_property
     def _near_ink(self) -> Pixels:
         """For each millimetre: is it on the region's ink, or where a further glyph would stand?"""
-        cells = cv2.resize(self.stored, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
-        return cv2.dilate(cells, _NEAR_INK) > _INKED
+        own, stored = (
+            cv2.resize(ink, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA) for ink in (self.own, self.stored)
+        )
+        is_a_neighbours = cv2.dilate(cv2.subtract(stored, own), _BESIDE) > _INKED
+        return np.asarray((own > _INKED) | ((cv2.dilate(own, _NEAR_INK) > _INKED) & ~is_a_neighbours))
 
     @cached_property
     def disagreement(self) -> Pixels:
@@ -80,7 +92,7 @@ class Overlay:
 
     def spots(self) -> Pixels:
         """The x and y of each peak of disagreement, worst first."""
-        near_found = cv2.dilate(self.alignment.similarity, np.ones((3, 3), np.uint8))
+        near_found = cv2.dilate(self.alignment.similarity, _BESIDE)
         return _peaks(self.disagreement, self._near_ink, near_found, self.stored, self.shifts, self.inked)
 
     def to_query(self, points: Pixels) -> Floats:

@@ -2,16 +2,18 @@
 
 import math
 
+import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Box, Floats
-from mailprint.record.ink import Ink, Region
-from mailprint.retrieval.fingerprint.measure.overlay import MARGIN, Overlay
+from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
+from mailprint.record.ink import Ink, Region, Sort
+from mailprint.retrieval.fingerprint.measure.overlay import MARGIN, Overlay, with_margin
 from mailprint.retrieval.fingerprint.measure.query import Query
 
 _SAME_SIZE = 0.028  # two belts stretch a letter differently
 _SLIPPED = 0.012, 0.09  # how much a slip changes a letter's length, at least and at most
 _MOST_SEEDS = 8
+_FARTHEST_SLIDE = 20 * MM / COARSE  # farther off, the same syllable is part of another word
 
 
 class Placement:
@@ -54,6 +56,7 @@ class Placement:
         middle = corner + size / 2
         own = pairs[(np.abs(pairs[:, :2] - middle) <= size / 2).all(axis=1)]
         shifts = [self._by_outline(middle), *([self._by_nearest_pair(middle)] if len(pairs) else [])]
+        own = own[np.abs(own[:, 2:] - own[:, :2] - self.expected_shift(middle)).max(axis=1) < _FARTHEST_SLIDE]
         most = _MOST_SEEDS + math.prod(size) // 20_000
         seeds = (
             np.concatenate([own[: int(most)], [[*middle, *(middle + shift)] for shift in shifts]], dtype=np.float32)
@@ -61,9 +64,29 @@ class Placement:
         )
         origin = self.origin(region)
         seeds[:, :2] -= origin
-        darkness = np.ascontiguousarray(region.darkness[::-1, ::-1]) if self.flipped else region.darkness
+        alone = with_margin(self._darkness(region))
+        fine = self._with_neighbours(region, alone)
         expected, gain = self.expected_shift(middle) / step + origin, self._gain * region.contrast / 255
-        return Overlay.of(darkness, region.sort, self.query, seeds, expected, max(gain, 0.1), self._may_slip)
+        return Overlay.of(alone, fine, region.sort, self.query, seeds, expected, max(gain, 0.1), self._may_slip)
+
+    def _darkness(self, region: Region) -> Pixels:
+        return cv2.flip(region.darkness, -1) if self.flipped else region.darkness
+
+    def _with_neighbours(self, region: Region, alone: Pixels) -> Pixels:
+        """Where one line of print was cut into two regions, each would else find the other's glyphs to be new."""
+        fine, corner = alone, (COARSE * self.origin(region)).round().astype(int).tolist()
+        for other in () if region.is_two_toned or region.sort is Sort.BROAD else self.ink.regions:
+            x, y, width, height = self.turned(other.box)
+            x, y = x - corner[0], y - corner[1]
+            is_near = -width < x < alone.shape[1] and -height < y < len(alone)
+            if is_near and other is not region and other.sort is region.sort and not other.is_two_toned:
+                fine = alone.copy() if fine is alone else fine
+                window = fine[max(y, 0) : y + height, max(x, 0) : x + width]
+                part = self._darkness(other)[max(-y, 0) :, max(-x, 0) :][: len(window), : window.shape[1]]
+                np.maximum(
+                    window, cv2.convertScaleAbs(part, alpha=other.contrast / max(region.contrast, 1)), out=window
+                )
+        return fine
 
     def learn(self, middle: Floats, shift: Floats, gain: float) -> None:
         """A region that surely fits is a better guide to the next than a code is."""

@@ -48,9 +48,10 @@ class Motion(NamedTuple):
 
 def sums(overlay: Overlay, pictures: Pixels, usual_ground: int) -> tuple[Sums, Floats]:
     """Also gives the ink that is lost of each tile that was not found. `pictures` marks the layer's cells."""
-    stored, seen, alignment, layer = overlay.stored, overlay.seen, overlay.alignment, overlay.layer
+    seen, alignment, layer = overlay.seen, overlay.alignment, overlay.layer
     lost, gained = (
-        cv2.subtract(one, cv2.dilate(other, _NEIGHBOURS)) for one, other in ((stored, seen), (seen, stored))
+        cv2.subtract(one, cv2.dilate(other, _NEIGHBOURS))
+        for one, other in ((overlay.own, seen), (seen, overlay.stored))
     )
     tiles = alignment.ink, alignment.similarity, alignment.shifts
     totals, lost_tiles = _sums(lost, gained, seen, *tiles, layer.ground, layer.white, pictures, usual_ground)
