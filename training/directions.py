@@ -13,9 +13,9 @@ class Directions(NamedTuple):
     used: tuple[str, ...]
 
 
-_LOSSES = ("lost_from_paper", "lost_under_ink", "out_of_view", "lost_amid")
+_LOSSES = ("lost_from_paper", "lost_under_ink", "out_of_view", "lost_amid", "lost_rare")
 _MOVES = ("turn", "moved_x", "moved_y", "moved_alone")
-_KNOWN = ("face.rare_codes", "face.handwriting")
+_KNOWN = ("face.rare_codes", "face.handwriting", "support")
 _OWN = ("sure_ink", "found_share", "similarity", "rare_codes", "handwriting")
 _NOT_OWN = ("off_centre_x", "off_centre_y", "picture", "is_broad", "is_two_toned")
 

@@ -47,16 +47,12 @@ class Guess(Scales):
 
     def spot_weights(self, region: RegionEvidence) -> Floats:
         spots = region.spots
-        return np.asarray(
-            -np.logaddexp(0, spots[:, SpotFact.CHANGED] - 3) * (1 - spots[:, SpotFact.PICTURE]), np.float32
-        )
+        doubts = np.logaddexp(0, 2 * (spots[:, SpotFact.CHANGED] - 4)) * (1 - spots[:, SpotFact.PICTURE]) ** 2
+        return np.asarray(-doubts, np.float32)
 
     def weigh(self, evidence: Evidence) -> Weighing:
         spots, none = tuple(map(self.spot_weights, evidence.regions)), np.zeros(len(evidence.regions), np.float32)
-        face = -8 * (1 - evidence.face.found_share)
-        return Weighing(
-            self.prior + face + sum(float(each.sum()) for each in spots), self.prior, face, none, none, spots
-        )
+        return Weighing(-float(np.logaddexp(0, 4 - 8 * evidence.face.found_share)), none, spots, none)
 
 
 def day_of_mail(seed: int, number: int) -> tuple[list[FirstPass], list[SecondPass]]:
@@ -92,7 +88,7 @@ def examples(seed: int, number: int) -> list[Pair]:
     inks, pairs = {letter.piece_id: letter.ink for letter in letters}, []
     for photo in (photo for photo in second if "wrong_dpi" not in photo.conditions):
         query = Query(read_face(decode_image(photo.image, photo.dpi)))
-        search = Search(query, segments, lambda *_: inks, OPEN, Guess({}, 4, 2), Budget())
+        search = Search(query, segments, lambda *_: inks, OPEN, Guess({}), Budget())
         search.run(1)
         for piece_id, comparison in search.comparisons.items():
             is_same = piece_id in photo.truth
@@ -100,7 +96,7 @@ def examples(seed: int, number: int) -> list[Pair]:
                 continue
             while not comparison.is_complete:
                 comparison.advance()
-            comparison.look_at(search.disputed(piece_id))
+            comparison.look_at(search.leads.disputed(piece_id))
             evidence = comparison.evidence()
             if not is_same or evidence.face.found_share > _UNRECOGNISED:
                 spots = np.concatenate([spot_inputs(region) for region in evidence.regions])

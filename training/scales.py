@@ -59,7 +59,7 @@ class MonotoneHead(nn.Module):
         self.direct = torch.tensor(
             [LEAST_WEIGHT_OF_A_CHANGE * LOG_ODDS_UNIT * (name == "CHANGED") for name in INPUTS[head]]
         )
-        self.mean, self.deviation = inputs.mean(0), inputs.std(0).clamp(0.15)
+        self.mean, self.deviation = inputs.mean(0), torch.where(inputs.any(0), inputs.std(0).clamp(0.15), 0.5)
         self.first, self.second, self.last = (
             nn.Linear(len(self.mean), _UNITS),
             nn.Linear(_UNITS, _UNITS),
@@ -105,12 +105,11 @@ class MonotoneHead(nn.Module):
 class Model(nn.Module):
     def __init__(self, sample: Batch) -> None:
         super().__init__()
-        self.spot, self.face = MonotoneHead("spot", sample.spots, -3), MonotoneHead("face", sample.faces, -2)
+        self.spot, self.face = MonotoneHead("spot", sample.spots, -6), MonotoneHead("face", sample.faces, -3)
         self.region, self.support = (
-            MonotoneHead("region", sample.regions, -4),
+            MonotoneHead("region", sample.regions, -5),
             MonotoneHead("support", sample.regions, -1),
         )
-        self.prior, self.most_support = nn.Parameter(torch.tensor(-3.0)), nn.Parameter(torch.tensor(12.0))
 
     def heads(self) -> dict[Head, MonotoneHead]:
         return {"spot": self.spot, "region": self.region, "face": self.face, "support": self.support}
@@ -119,12 +118,11 @@ class Model(nn.Module):
         def summed(values: Tensor, owners: Tensor) -> Tensor:
             return torch.zeros(len(batch.is_same)).index_add(0, owners, values)
 
-        support = -torch.expm1(-summed(self.support(batch.regions), batch.region_owners))
-        doubt = summed(self.region(batch.regions), batch.region_owners) + summed(
-            self.spot(batch.spots), batch.spot_owners
-        )
-        log_odds: Tensor = self.prior + self.most_support * support - doubt - self.face(batch.faces)
-        return log_odds
+        support = summed(self.support(batch.regions), batch.region_owners).log1p()[:, None]
+        regions = torch.cat([batch.regions[:, :-1], support[batch.region_owners]], dim=1)
+        doubt = summed(self.region(regions), batch.region_owners) + summed(self.spot(batch.spots), batch.spot_owners)
+        doubt = doubt + self.face(torch.cat([batch.faces[:, :-1], support], dim=1))
+        return -doubt - torch.log(1e-9 - torch.expm1(-doubt))
 
 
 def collect(seed: int, days: int) -> list[Pair]:
@@ -186,5 +184,4 @@ def save(model: Model, path: Path) -> None:
     arrays = {
         f"{name}{number}": array for name, head in model.heads().items() for number, array in enumerate(head.arrays())
     }
-    arrays |= {"prior": model.prior.detach(), "most_support": model.most_support.detach()}
     np.savez(path, allow_pickle=False, **{name: array.numpy() for name, array in arrays.items()})

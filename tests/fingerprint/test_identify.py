@@ -214,9 +214,9 @@ def test_the_account_points_at_the_digit_that_differs_and_adds_up(conditions):
     decision, face = index.identify(seen(house(COVER, 73), *conditions))
     account = account_of(decision.candidates[0].weighed)
     assert account.flipped == bool(conditions)
-    assert [region.state for region in account.regions if region.weight < -5] == ["changed"]
-    weights = account.prior + account.face_weight + sum(region.weight for region in account.regions)
-    assert account.log_odds == pytest.approx(weights, abs=0.1)
+    assert [region.state for region in account.regions if region.weight < -2] == ["changed"]
+    weights = account.face_weight + sum(region.weight for region in account.regions)
+    assert -np.logaddexp(0, -account.log_odds) == pytest.approx(weights, abs=0.02)
     x, y, width, height = account.spots[0].stored
     assert abs(x + width / 2 - place.left) < 30
     assert abs(y + height / 2 - (place.top + place.height / 2)) < 25

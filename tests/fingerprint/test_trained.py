@@ -39,7 +39,7 @@ def test_the_scales_give_the_trained_models_log_odds():
             sample["regions"][sample["region_owners"] == pair],
             sample["spots"][sample["spot_owners"] == pair],
         )
-        assert scales.add_up(regions, (scales.fitted_spot_weights(spots),)).log_odds == pytest.approx(
+        assert scales.add_up(regions, (-scales.output("spot", spots),)).log_odds == pytest.approx(
             log_odds, rel=1e-3, abs=0.01
         )
 

@@ -48,16 +48,14 @@ def _show(verdict: Verdict) -> None:
     )
     print(_WHY_NOT.get(decision.why, ""), end="")
     if account:
-        regions = [(_place(region.stored), region.state, f"{region.weight:+.2f}") for region in account.regions]
         rows = [
-            ("before looking", "", f"{account.prior:+.2f}"),
-            *regions,
-            ("sizes, and print that is new", "", f"{account.face_weight:+.2f}"),
+            (_place(region.stored), region.state, f"{region.support:.2f}", f"{region.weight:+.2f}")
+            for region in account.regions
         ]
-        show_table(
-            ["of the first image", "in the second", "weight"], [*rows, ("log-odds", "", f"{account.log_odds:+.2f}")]
-        )
-        print(f"A match takes {MATCH:+.2f}. Spots where the ink differs: {len(account.spots)}.")
+        rows.append(("sizes, and print that is new", "", "", f"{account.face_weight:+.2f}"))
+        show_table(["of the first image", "in the second", "support", "weight"], rows)
+        print(f"The weights make log-odds of {account.log_odds:+.2f}, and a match takes {MATCH:+.2f}.")
+        print(f"Spots where the ink differs: {len(account.spots)}.")
 
 
 def _place(box: Box) -> str:

@@ -47,8 +47,8 @@ def _evidence(sample: Sample, archive: Archive) -> list[Picture]:
     for piece_id, ink in archive.inks(shown[:1]).items():
         account = account_of(compared[piece_id])
         caption = (
-            f"The stored ink of {piece_id} beside the lookup's, with the weight of each region. With the prior "
-            f"({account.prior:+}) and the faces ({account.face_weight:+}) they make log-odds of {account.log_odds:+}."
+            f"The stored ink of {piece_id} beside the lookup's, with the weight of each region. With that of the "
+            f"faces ({account.face_weight:+}) they make log-odds of {account.log_odds:+}."
         )
         pictures.append(_picture(caption, draw_account(Ink.from_bytes(ink), query_picture(face), account), wide=True))
     return pictures

@@ -1,4 +1,4 @@
-"""A weighed letter as a person is shown it: where each region lies, and what it added to the log-odds."""
+"""A weighed letter as a person is shown it: where each region lies, and what it weighed."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,7 +17,9 @@ class PairedRegion:
     state: RegionState
     similarity: float
     weight: float | None = None
-    """In log-odds, its spots included: above 0 it speaks for the letter."""
+    """The logarithm of the chance that nothing is amiss in it or its spots: 0 is no doubt, and -0.7 even odds."""
+    support: float | None = None
+    """How much of the letter's own print it shows. That excuses what other regions lack."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,7 @@ class Account:
     regions: tuple[PairedRegion, ...]
     """Comparing stops at a region that rules the letter out, so there may be more."""
     spots: tuple[Spot, ...]
-    prior: float | None = None
     face_weight: float | None = None
     """For the sizes of the two faces, and for the query's print that the letter lacks."""
     log_odds: float | None = None
-    """That it is the same letter: the sum of the prior and all weights."""
+    """That it is the same letter: all weights add up to the logarithm of that chance."""

@@ -10,6 +10,7 @@ REGION = 250
 REGION_PIXEL = 1 / 250
 TILE = 5
 SPOT = 40
+GLANCE = 400
 
 
 @dataclass

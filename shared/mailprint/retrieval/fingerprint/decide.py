@@ -6,7 +6,8 @@ from typing import Literal
 
 from mailprint.messages.fields import Why
 from mailprint.retrieval.fingerprint.evidence import SpotFact
-from mailprint.retrieval.fingerprint.search import DIFFERS, MOST_LISTED, Findings, Weighed
+from mailprint.retrieval.fingerprint.search import MOST_LISTED, Findings, Weighed
+from mailprint.retrieval.fingerprint.weigh import DIFFERS
 
 MATCH = 2.0
 """The log-odds from which a letter that has no rival is named."""

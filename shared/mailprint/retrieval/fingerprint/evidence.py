@@ -67,6 +67,9 @@ class RegionFacts(NamedTuple):
     lost_under_ink: float
     lost_in_found_tiles: float
     out_of_view: float
+    lost_rare: float
+    lost_common: float
+    """All that was lost outside the found tiles, by whether much of the mailing has the same ink there."""
     gained: float
     """The query's ink in the region's tiles that the region lacks."""
     ground_step: float
@@ -119,6 +122,8 @@ class FaceFacts(NamedTuple):
     crowd: float
     rivals: float
     """As in `Rarity`, up to 12."""
+    disputes: float
+    """The spots where look-alikes differ from the query, and this letter was judged."""
     handwriting: float
     """The amount that was found."""
     new_print: float
@@ -140,6 +145,8 @@ class RegionEvidence:
     """One row of `SpotFact` for each spot."""
     spot_places: Floats
     """For each spot, its x and y on the stored face and then on the query."""
+    holders: float
+    """About how many other letters have the print that was found, as those of a street do."""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ _COLOURS = {"fits": (90, 160, 30), "changed": (20, 140, 240), "unseen": (170, 16
 _SPOT = (50, 40, 225)
 _BACKGROUND = (235, 230, 226)
 _GAP = 24
-_WORTH_SHOWING = 0.05  # log-odds
+_WORTH_SHOWING = 0.05  # weight
 
 
 def query_picture(face: Face) -> Pixels:

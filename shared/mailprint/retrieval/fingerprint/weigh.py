@@ -1,20 +1,23 @@
 """Turns evidence into the log-odds that a stored letter is the query's, by the fitted model.
 
-The log-odds are a sum of weights. Each region gives support for the ink that it shows, up to a limit for the whole
-letter. Each spot, each region and the face give a doubt: the logarithm of the chance that nothing is amiss there. So no
-amount of print that fits makes up for one glyph that plainly differs. `training/scales.py` fits the four small networks
-that give these, and holds them to `training/directions.py`.
+Each spot, each region and the face may show that this is another letter, and any one of them is enough. So each gets a
+weight, the logarithm of the chance that nothing is amiss there, and the weights add up to the logarithm of the chance
+that it is the same letter. Print that is the letter's own gives support, which excuses what the query lacks or has
+besides. It never excuses a spot: no amount of print that fits makes up for one glyph that differs.
+
+`training/scales.py` fits the four small networks that give these, and holds them to `training/directions.py`.
 """
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import IO, Literal
 
 import numpy as np
 
-from mailprint.record.arrays import Floats
+from mailprint.record.arrays import Floats, Pixels
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.evidence import (
     Evidence,
@@ -27,7 +30,7 @@ from mailprint.retrieval.fingerprint.evidence import (
 
 Head = Literal["spot", "region", "face", "support"]
 
-_FACE = tuple(f"face.{name}" for name in FaceFacts._fields)
+_FACE = (*(f"face.{name}" for name in FaceFacts._fields), "support")
 _REGION = (*RegionFacts._fields, *PlaceFacts._fields, *_FACE)
 INPUTS: Mapping[Head, tuple[str, ...]] = {
     "spot": (*(fact.name for fact in SpotFact), *RegionFacts._fields),
@@ -35,34 +38,48 @@ INPUTS: Mapping[Head, tuple[str, ...]] = {
     "face": _FACE,
     "support": _REGION,
 }
+DIFFERS = -0.7
+"""The weight of a spot from which it counts as a difference: even odds."""
 LOG_ODDS_UNIT = 4
 _IS_LOG_ODDS = {"CHANGED", "COVERED", "COVERED_NEARBY", "typical_change"}
 _LINEAR = {head: np.array([name in _IS_LOG_ODDS for name in names]) for head, names in INPUTS.items()}
-_HOPELESS, _PLAINLY_CHANGED, _A_COVER = -2.0, 5.0, 1.0  # log-odds
-_A_PICTURE = 0.35  # probability
+_PLAINLY_THE_SAME = -3.0  # the log-odds of a change, under which a spot has no weight
 
 
 @dataclass(frozen=True)
 class Weighing:
-    """The prior and all weights add up to `log_odds`."""
+    """All weights are 0 or less."""
 
-    log_odds: float
-    prior: float
     face: float
-    supports: Floats
-    doubts: Floats
-    """For each region, without its spots'."""
+    regions: Floats
+    """The weight of each, without its spots'."""
     spots: tuple[Floats, ...]
     """For each region, the weight of each spot."""
+    supports: Floats
+    """For each region, from 0 up: how much of the letter's own print it shows."""
+
+    @cached_property
+    def log_odds(self) -> float:
+        return log_odds_of(self.face + float(self.regions.sum() + sum(weights.sum() for weights in self.spots)))
+
+
+def log_odds_of(weight: float) -> float:
+    return weight - math.log(1e-9 - math.expm1(weight))
 
 
 def spot_inputs(region: RegionEvidence) -> Floats:
-    return _compressed(region.spots, np.array(region.facts, np.float32), _LINEAR["spot"])
+    """Of the spots that have a weight."""
+    return _compressed(region.spots[_has_weight(region)], np.array(region.facts, np.float32), _LINEAR["spot"])
+
+
+def _has_weight(region: RegionEvidence) -> Pixels:
+    return region.spots[:, SpotFact.CHANGED] > _PLAINLY_THE_SAME
 
 
 def region_inputs(evidence: Evidence) -> Floats:
+    """The last column is left for the support."""
     own = [region.facts + place for region, place in zip(evidence.regions, evidence.places, strict=True)]
-    return _compressed(np.array(own, np.float32), np.array(evidence.face, np.float32), _LINEAR["region"])
+    return _compressed(np.array(own, np.float32), np.array((*evidence.face, 0), np.float32), _LINEAR["region"])
 
 
 @dataclass(frozen=True)
@@ -71,42 +88,29 @@ class Scales:
 
     heads: Mapping[Head, tuple[Floats, ...]]
     """The weights and biases of each network's three layers, and the weights that pass them by."""
-    prior: float
-    most_support: float
 
     @classmethod
     def read(cls, file: IO[bytes]) -> "Scales":
         with np.load(file) as saved:
-            heads = {head: tuple(saved[f"{head}{number}"] for number in range(7)) for head in INPUTS}
-            return cls(heads, float(saved["prior"]), float(saved["most_support"]))
+            return cls({head: tuple(saved[f"{head}{number}"] for number in range(7)) for head in INPUTS})
 
     def spot_weights(self, region: RegionEvidence) -> Floats:
-        """A plainly changed glyph of print, with no label near it, rules the letter out whatever was fitted."""
-        weights, spots = self.fitted_spot_weights(spot_inputs(region)), region.spots
-        if not region.facts.is_two_toned:
-            is_print = (spots[:, SpotFact.PICTURE] < _A_PICTURE) & (spots[:, SpotFact.COVERED_NEARBY] < _A_COVER)
-            weights[is_print & (spots[:, SpotFact.CHANGED] > _PLAINLY_CHANGED)] += (
-                _HOPELESS - self.prior - self.most_support
-            )
+        weights = np.zeros(len(region.spots), np.float32)
+        weights[_has_weight(region)] = -self.output("spot", spot_inputs(region))
         return weights
-
-    def fitted_spot_weights(self, inputs: Floats) -> Floats:
-        return -_head(inputs, *self.heads["spot"])
-
-    def rules_out(self, spot_weights: float) -> bool:
-        """Whether a letter whose spots weigh this much so far is hopeless, whatever else it shows."""
-        return self.prior + self.most_support + spot_weights < _HOPELESS
 
     def weigh(self, evidence: Evidence) -> Weighing:
         return self.add_up(region_inputs(evidence), tuple(map(self.spot_weights, evidence.regions)))
 
     def add_up(self, inputs: Floats, spots: tuple[Floats, ...]) -> Weighing:
         """From the inputs of the regions, and the weights of each one's spots."""
-        supports, doubts = _head(inputs, *self.heads["support"]), -_head(inputs, *self.heads["region"])
-        supports *= self.most_support * -np.expm1(-supports.sum()) / (supports.sum() + 1e-9)
-        face = -float(_head(inputs[:1, -len(_FACE) :].copy(), *self.heads["face"])[0])
-        log_odds = self.prior + face + float(supports.sum() + doubts.sum() + sum(weights.sum() for weights in spots))
-        return Weighing(log_odds, self.prior, face, supports, doubts, spots)
+        supports = self.output("support", inputs)
+        inputs[:, -1] = np.log1p(supports.sum())
+        face = self.output("face", inputs[:1, -len(_FACE) :].copy())
+        return Weighing(-float(face[0]), -self.output("region", inputs), spots, supports)
+
+    def output(self, head: Head, inputs: Floats) -> Floats:
+        return _head(inputs, *self.heads[head])
 
 
 @cache
@@ -145,5 +149,5 @@ def _head(
     outputs = np.empty(len(inputs), np.float32)
     for row in range(len(inputs)):
         value = (_layer(_layer(inputs[row], w0, b0), w1, b1) * w2[:, 0]).sum() + b2[0] + (inputs[row] * direct).sum()
-        outputs[row] = max(value, 0) + np.log1p(np.exp(-abs(value)))
+        outputs[row] = max(value, 0) + np.log1p(np.exp(-abs(np.float64(value))))
     return outputs

@@ -1,7 +1,8 @@
 """Each query code votes for the letters that hold its nearest stored codes. A vote is worth less the more they are."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,14 @@ from mailprint.record.ink import Sort
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint import budget as costs
 from mailprint.retrieval.fingerprint.budget import Budget
-from mailprint.retrieval.fingerprint.index.codes import PATCH_HEIGHT, PATCH_WIDTH, codes_at, places_of, query_codes
+from mailprint.retrieval.fingerprint.index.codes import (
+    PATCH_HEIGHT,
+    PATCH_WIDTH,
+    Codes,
+    codes_at,
+    places_of,
+    query_codes,
+)
 from mailprint.retrieval.fingerprint.index.holders import Indexed, mailing_size, neighbours
 from mailprint.retrieval.fingerprint.index.table import FARTHEST, SAME_PLACE, SAME_PRINT, Integers, unpacked
 from mailprint.vision.face import Face
@@ -57,6 +65,8 @@ class Rarity:
     """About how many other letters the query's mailing has."""
     rivals: int
     """How many other letters have at least half of the suspect's votes."""
+    commonness_of: Callable[[Codes], Floats]
+    """The same for codes of the suspect's own ink."""
 
 
 class Tally:
@@ -123,7 +133,13 @@ class Tally:
         is_held[numbers] = True
         crowd = mailing_size(holders)
         commonness = (holders / np.float32(crowd + 1)).clip(0, 1)
-        return Rarity(self._places, self._sorts, commonness, is_held, crowd, self.rivals(suspect.votes / 2) - 1)
+        rivals, of_own = self.rivals(suspect.votes / 2) - 1, partial(self._commonness_of_stored, crowd)
+        return Rarity(self._places, self._sorts, commonness, is_held, crowd, rivals, of_own)
+
+    def _commonness_of_stored(self, crowd: float, codes: Codes) -> Floats:
+        self._budget.spend(costs.CODE * len(codes))
+        others = neighbours(codes, self._segments, 1, _DOUBTED, self._state).holders[:, 0] - 1
+        return np.asarray((others / (crowd + 1)).clip(0, 1), np.float32)
 
     def _suspects(self, order: Integers) -> Iterator[Suspect]:
         named = set()

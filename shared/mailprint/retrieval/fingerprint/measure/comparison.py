@@ -6,7 +6,7 @@ from mailprint.record.arrays import COARSE, Floats
 from mailprint.record.ink import Ink, Region, Sort
 from mailprint.retrieval.fingerprint.budget import Budget
 from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence
-from mailprint.retrieval.fingerprint.index.votes import QUERY_Y, VOTE, Suspect, Tally
+from mailprint.retrieval.fingerprint.index.votes import Suspect, Tally
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.query import Query
 from mailprint.retrieval.fingerprint.measure.region import MeasuredRegion
@@ -21,9 +21,7 @@ class Comparison:
         self, ink: Ink, suspect: Suspect, tally: Tally, query: Query, budget: Budget, disputed: Floats
     ) -> None:
         """`disputed` holds the places where other letters differed from the query, in coarse pixels."""
-        centres = np.array([*ink.size, *query.face.size], np.float32) / (2 * COARSE)
-        pairs = suspect.pairs[(-suspect.pairs[:, VOTE]).argsort(), : QUERY_Y + 1] + centres
-        self._placement, self._budget = Placement(ink, query, suspect.flipped, pairs), budget
+        self._placement, self._budget = Placement.by_votes(ink, query, suspect), budget
         self._rarity = tally.rarity(suspect, self._placement.is_whole)
         self._places = np.concatenate([self._rarity.places, disputed])
         self._worths = np.concatenate(

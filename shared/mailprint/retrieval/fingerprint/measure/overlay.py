@@ -58,7 +58,7 @@ class Overlay:
     ) -> "Overlay":
         """`alone` is the region `with_margin`. `placing` is what `align` takes, and counts the margin in."""
         own, soft = softened(halved(alone)), query.soft(sort)
-        stored, alignment = own if fine is alone else softened(halved(fine)), align(own, soft, *placing)
+        stored, alignment = softened(halved(fine)), align(own, soft, *placing)
         shifts = np.asarray(cv2.resize(alignment.shifts, stored.shape[::-1]), np.float32)
         gains = np.asarray(cv2.resize(alignment.gains, stored.shape[::-1]), np.float32)
         moved = cv2.remap(soft, shifts, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Box, Floats, Pixels
 from mailprint.record.ink import Ink, Region, Sort
+from mailprint.retrieval.fingerprint.index.votes import QUERY_Y, VOTE, Suspect
 from mailprint.retrieval.fingerprint.measure.overlay import MARGIN, Overlay, with_margin
 from mailprint.retrieval.fingerprint.measure.query import Query
 
@@ -29,6 +30,12 @@ class Placement:
         """Both images show the whole letter, so that its outline tells where its print lies."""
         self._may_slip = abs(taller) < _SLIPPED[0] < abs(longer) < _SLIPPED[1]
         self._gain = 1.0
+
+    @classmethod
+    def by_votes(cls, ink: Ink, query: Query, suspect: Suspect) -> "Placement":
+        centres = np.array([*ink.size, *query.face.size], np.float32) / (2 * COARSE)
+        pairs = suspect.pairs[(-suspect.pairs[:, VOTE]).argsort(), : QUERY_Y + 1] + centres
+        return cls(ink, query, suspect.flipped, pairs)
 
     def turned(self, box: Box) -> Box:
         """From the stored face as it lies to the face as the query lies, or back."""
@@ -74,19 +81,22 @@ class Placement:
 
     def _with_neighbours(self, region: Region, alone: Pixels) -> Pixels:
         """Where one line of print was cut into two regions, each would else find the other's glyphs to be new."""
-        fine, corner = alone, (COARSE * self.origin(region)).round().astype(int).tolist()
-        for other in () if region.is_two_toned or region.sort is Sort.BROAD else self.ink.regions:
-            x, y, width, height = self.turned(other.box)
-            x, y = x - corner[0], y - corner[1]
-            is_near = -width < x < alone.shape[1] and -height < y < len(alone)
-            if is_near and other is not region and other.sort is region.sort and not other.is_two_toned:
-                fine = alone.copy() if fine is alone else fine
-                window = fine[max(y, 0) : y + height, max(x, 0) : x + width]
-                part = self._darkness(other)[max(-y, 0) :, max(-x, 0) :][: len(window), : window.shape[1]]
-                np.maximum(
-                    window, cv2.convertScaleAbs(part, alpha=other.contrast / max(region.contrast, 1)), out=window
-                )
-        return fine
+        if region.is_two_toned or region.sort is Sort.BROAD:
+            return alone
+        left, top = (COARSE * self.origin(region)).round().astype(int).tolist()
+        return self.print_in((left, top, alone.shape[1], len(alone)), region.sort, region.contrast)
+
+    def print_in(self, box: Box, sort: Sort, contrast: int) -> Pixels:
+        """The letter's fine ink in a box of its face, turned as the query lies. Ink of this `contrast` is 255."""
+        ink = np.zeros((box[3], box[2]), np.uint8)
+        for region in self.ink.regions:
+            x, y, width, height = self.turned(region.box)
+            x, y = x - box[0], y - box[1]
+            if region.sort is sort and -width < x < box[2] and -height < y < box[3] and not region.is_two_toned:
+                window = ink[max(y, 0) : y + height, max(x, 0) : x + width]
+                part = self._darkness(region)[max(-y, 0) :, max(-x, 0) :][: len(window), : window.shape[1]]
+                np.maximum(window, cv2.convertScaleAbs(part, alpha=region.contrast / max(contrast, 1)), out=window)
+        return ink
 
     def learn(self, middle: Floats, shift: Floats, gain: float) -> None:
         """A region that surely fits is a better guide to the next than a code is."""

@@ -8,10 +8,10 @@ from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint import budget as costs
 from mailprint.retrieval.fingerprint.budget import Budget
 from mailprint.retrieval.fingerprint.evidence import RegionEvidence, RegionFacts, SpotFact
-from mailprint.retrieval.fingerprint.index.codes import PATCH_HEIGHT, PATCH_WIDTH
 from mailprint.retrieval.fingerprint.index.votes import Rarity
 from mailprint.retrieval.fingerprint.measure import judge, tiles
 from mailprint.retrieval.fingerprint.measure.align import TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure.commonness import common_ink, commonness_at
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM
 
@@ -36,6 +36,7 @@ class MeasuredRegion:
         inked_tiles = int(np.count_nonzero(alignment.ink))
         budget.spend(costs.REGION + costs.REGION_PIXEL * overlay.fine.size + costs.TILE * inked_tiles)
         self.sums, self.lost = tiles.sums(overlay, query.cells(region.sort).pictures, query.usual_ground)
+        self._lost_common = common_ink(self.lost, region, placement, rarity)
         self.motion = tiles.motion(overlay)
         middle, shift = np.array(self.motion[:4], np.float32).reshape(2, 2)
         self.on_face = (middle + self.origin) * region.sort.step, (shift - self.origin) * region.sort.step
@@ -48,6 +49,8 @@ class MeasuredRegion:
             rarity.commonness[on_it],
             rarity.is_held[on_it],
         )
+
+        self._holders = float(np.median(self._commonness)) * (rarity.crowd + 1) if on_it.any() else 0.0
 
         spots = overlay.spots()
         disagreement = overlay.disagreement[spots[:, 1], spots[:, 0]]
@@ -93,10 +96,8 @@ class MeasuredRegion:
             self._budget.spend(costs.SPOT * len(points))
             overlay, step = self.overlay, self.region.sort.step
             odds, looks = judge.judge(overlay.patches(points))
-            codes = self._code_places / step, self._commonness
-            spots = _spot_facts(
-                points, odds, looks, overlay.disagreement, overlay.alignment.similarity, overlay.shifts, *codes
-            )
+            commonness = commonness_at(overlay.to_query(points), self._code_places / step, self._commonness)
+            spots = _spot_facts(points, odds, looks, overlay.disagreement, overlay.alignment.similarity, commonness)
             self._points, self._spots = np.concatenate([self._points, points]), np.concatenate([self._spots, spots])
             _note_covers(self._points, self._spots)
 
@@ -121,6 +122,8 @@ class MeasuredRegion:
             rift=motion.rift,
             turn=motion.turn,
             stretch=motion.stretch,
+            lost_rare=max(float(self.lost.sum()) - self._lost_common, 0),
+            lost_common=self._lost_common,
             rare_codes=int(np.count_nonzero(is_rare & self._is_held)),
             common_codes=int(np.count_nonzero(~is_rare)),
             spots=len(spots),
@@ -134,7 +137,8 @@ class MeasuredRegion:
         stored = (self._points + self.origin) * (COARSE * step)
         stored = placement.ink.size - stored if placement.flipped else stored
         places = np.hstack([stored, self.overlay.to_query(self._points) * (COARSE * step)], dtype=np.float32)
-        self.evidence = RegionEvidence(region.box, (round(left), round(top), width, height), facts, spots, places)
+        shown = round(left), round(top), width, height
+        self.evidence = RegionEvidence(region.box, shown, facts, spots, places, self._holders)
 
 
 def _near(points: Pixels, others: Pixels, reach: float | Floats) -> Pixels:
@@ -148,8 +152,6 @@ def _spot_facts(
     looks: Floats,
     disagreement: Pixels,
     similarity: Floats,
-    shifts: Floats,
-    code_places: Floats,
     commonness: Floats,
 ) -> Floats:
     spots = np.zeros((len(points), _COLUMNS), np.float32)
@@ -165,13 +167,7 @@ def _spot_facts(
         )
         spot[SpotFact.DISAGREEMENT.value] = disagreement[y, x] / 255
         spot[SpotFact.SIMILARITY.value] = similarity[y // TILE_HEIGHT, x // TILE_WIDTH]
-        total, weights = 0.0, 1e-9
-        for code in range(len(commonness)):
-            across = (code_places[code, 0] - x - shifts[y, x, 0]) / (PATCH_WIDTH / 2)
-            down = (code_places[code, 1] - y - shifts[y, x, 1]) / (PATCH_HEIGHT / 2)
-            weight = 1 / (1 + across * across + down * down) ** 2
-            total, weights = total + weight * commonness[code], weights + weight
-        spot[SpotFact.COMMONNESS.value] = total / weights
+        spot[SpotFact.COMMONNESS.value] = commonness[index]
     return spots
 
 

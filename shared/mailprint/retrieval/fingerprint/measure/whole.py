@@ -9,7 +9,7 @@ import numpy as np
 from mailprint.record.arrays import COARSE, Floats
 from mailprint.record.ink import Sort
 from mailprint.record.jit import kernel
-from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts
+from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts, SpotFact
 from mailprint.retrieval.fingerprint.index.votes import Rarity
 from mailprint.retrieval.fingerprint.measure.align import SURE, TILE_HEIGHT, TILE_WIDTH
 from mailprint.retrieval.fingerprint.measure.placement import Placement
@@ -117,6 +117,7 @@ def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: 
         common / (common + rare + 1),
         min(rarity.crowd, _MANY),
         min(rarity.rivals, _MANY),
+        sum(float(each.evidence.spots[:, SpotFact.DISPUTED].sum()) for each in regions),
         sum(each.sure_ink * each.handwriting for each in facts),
         *_new_print(regions, placement),
     )
