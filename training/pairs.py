@@ -12,7 +12,7 @@ from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence, S
 from mailprint.retrieval.fingerprint.index.holders import OPEN
 from mailprint.retrieval.fingerprint.measure.query import Query
 from mailprint.retrieval.fingerprint.search import Search
-from mailprint.retrieval.fingerprint.weigh import Scales, Weighing, region_inputs, spot_inputs
+from mailprint.retrieval.fingerprint.weigh import Scales, Weighing
 from mailprint.retrieval.lookup import LooseLetter, describe
 from mailprint.retrieval.segment import Segment
 from mailprint.simulate.camera import UNANSWERABLE
@@ -26,7 +26,7 @@ from training.mail import random_profile
 
 _LETTERS, _LOOKUPS = 24, 44  # of a day
 _KINDS: list[Kind] = [kind for kind, count in EVERY_KIND.items() for _ in range(count)]
-_KINDS += ["bare_reply", "inbound", "advert"] * 6
+_KINDS += ["bare_reply", "inbound", "magazine"] * 4 + ["advert"] * 8
 _PLAINLY_WRONG_KEPT = 0.12
 _UNANSWERABLE_WEIGHT = 0.1  # the simulator has far more of these than a centre does
 _UNRECOGNISED = 0.1  # the share of the true letter that was found, where the view is wrong
@@ -36,9 +36,7 @@ _UNRECOGNISED = 0.1  # the share of the true letter that was found, where the vi
 class Pair:
     is_same: bool
     weight: float
-    regions: Floats
-    spots: Floats
-    """The inputs of the scales."""
+    evidence: Evidence
     label: str
 
 
@@ -99,8 +97,7 @@ def examples(seed: int, number: int) -> list[Pair]:
             comparison.look_at(search.leads.disputed(piece_id))
             evidence = comparison.evidence()
             if not is_same or evidence.face.found_share > _UNRECOGNISED:
-                spots = np.concatenate([spot_inputs(region) for region in evidence.regions])
                 label = f"day {number}: {photo.lookup_id} {photo.kind} {photo.conditions} against {piece_id}"
                 weight = _UNANSWERABLE_WEIGHT if set(photo.conditions) & set(UNANSWERABLE) else 1
-                pairs.append(Pair(is_same, weight, region_inputs(evidence), spots, label))
+                pairs.append(Pair(is_same, weight, evidence, label))
     return pairs

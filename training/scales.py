@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from mailprint.evaluate.parallel import in_parallel
 from mailprint.record.arrays import Pixels
 from mailprint.retrieval.fingerprint.decide import MATCH
-from mailprint.retrieval.fingerprint.weigh import INPUTS, LOG_ODDS_UNIT, Head
+from mailprint.retrieval.fingerprint.weigh import INPUTS, LOG_ODDS_UNIT, Head, region_inputs, spot_inputs
 from training.directions import DIRECTIONS, LEAST_WEIGHT_OF_A_CHANGE
 from training.pairs import Pair, examples
 
@@ -37,8 +37,9 @@ class Batch:
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Batch":
-        regions, spots = [pair.regions for pair in pairs], [pair.spots for pair in pairs]
-        faces = [pair.regions[:1, -len(INPUTS["face"]) :] for pair in pairs]
+        regions = [region_inputs(pair.evidence) for pair in pairs]
+        spots = [np.concatenate([spot_inputs(region) for region in pair.evidence.regions]) for pair in pairs]
+        faces = [rows[:1, -len(INPUTS["face"]) :] for rows in regions]
         owners = (np.repeat(np.arange(len(pairs)), [len(rows) for rows in table]) for table in (regions, spots))
         arrays = (
             *map(np.concatenate, (regions, spots, faces)),
@@ -53,9 +54,9 @@ class Batch:
 class MonotoneHead(nn.Module):
     def __init__(self, head: Head, inputs: Tensor, start: float) -> None:
         super().__init__()
-        rising, falling, used = DIRECTIONS[head]
+        rising, falling, free = DIRECTIONS[head]
         self.directions = torch.tensor([(name in rising) - (name in falling) for name in INPUTS[head]])
-        self.is_used = torch.tensor([name in used for name in INPUTS[head]])
+        self.is_used = torch.tensor([name in (*rising, *falling, *free) for name in INPUTS[head]])
         self.direct = torch.tensor(
             [LEAST_WEIGHT_OF_A_CHANGE * LOG_ODDS_UNIT * (name == "CHANGED") for name in INPUTS[head]]
         )
