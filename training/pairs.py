@@ -1,7 +1,7 @@
 """Examples for the scales: the evidence of letters that the search itself reached, and whether each was the query's."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from mailprint.retrieval.fingerprint.budget import Budget
 from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence, SpotFact
 from mailprint.retrieval.fingerprint.index.holders import OPEN
 from mailprint.retrieval.fingerprint.measure.query import Query
-from mailprint.retrieval.fingerprint.search import Search
+from mailprint.retrieval.fingerprint.search import COULD_BE, Search
 from mailprint.retrieval.fingerprint.weigh import Scales, Weighing
 from mailprint.retrieval.lookup import LooseLetter, describe
 from mailprint.retrieval.segment import Segment
@@ -29,6 +29,8 @@ _KINDS: list[Kind] = [kind for kind, count in EVERY_KIND.items() for _ in range(
 _KINDS += ["bare_reply", "inbound", "magazine"] * 4 + ["advert"] * 8
 _PLAINLY_WRONG_KEPT = 0.12
 _UNANSWERABLE_WEIGHT = 0.1  # the simulator has far more of these than a centre does
+_BARE_WEIGHT = 3  # these are the few examples of a letter that has nothing of its own
+_CROWD = 2  # among this many like it, such a letter must not be named even if it is the true one
 _UNRECOGNISED = 0.1  # the share of the true letter that was found, where the view is wrong
 
 
@@ -83,21 +85,34 @@ def examples(seed: int, number: int) -> list[Pair]:
         segments = list(
             filter(None, [Segment.merge([*segments, Segment.build(letters[start : start + at_once], segments)], 0)])
         )
-    inks, pairs = {letter.piece_id: letter.ink for letter in letters}, []
+    inks, pairs = {letter.piece_id: letter.ink for letter in letters}, list[Pair]()
     for photo in (photo for photo in second if "wrong_dpi" not in photo.conditions):
         query = Query(read_face(decode_image(photo.image, photo.dpi)))
         search = Search(query, segments, lambda *_: inks, OPEN, Guess({}), Budget())
         search.run(1)
+        measured = {}
         for piece_id, comparison in search.comparisons.items():
-            is_same = piece_id in photo.truth
-            if not (is_same or comparison.is_complete or rng.random() < _PLAINLY_WRONG_KEPT):
+            if not (piece_id in photo.truth or comparison.is_complete or rng.random() < _PLAINLY_WRONG_KEPT):
                 continue
             while not comparison.is_complete:
                 comparison.advance()
             comparison.look_at(search.leads.disputed(piece_id))
-            evidence = comparison.evidence()
-            if not is_same or evidence.face.found_share > _UNRECOGNISED:
-                label = f"day {number}: {photo.lookup_id} {photo.kind} {photo.conditions} against {piece_id}"
-                weight = _UNANSWERABLE_WEIGHT if set(photo.conditions) & set(UNANSWERABLE) else 1
-                pairs.append(Pair(is_same, weight, evidence, label))
+            measured[piece_id] = comparison.evidence()
+        pairs += labelled(photo, measured, number)
     return pairs
+
+
+def labelled(photo: SecondPass, measured: Mapping[str, Evidence], day: int) -> Iterator[Pair]:
+    is_bare = photo.kind == "bare_reply"
+    same = {name for name in photo.truth if name in measured and not (is_bare and measured[name].face.crowd >= _CROWD)}
+    fitting = {name for name in measured.keys() - same if Guess({}).weigh(measured[name]).log_odds > COULD_BE}
+    for name, evidence in measured.items():
+        if name in photo.truth and evidence.face.found_share <= _UNRECOGNISED:
+            continue
+        weight = _UNANSWERABLE_WEIGHT if set(photo.conditions) & set(UNANSWERABLE) else 1
+        if name in fitting and not same:
+            weight /= len(fitting)  # a lookup can be matched wrongly only once
+        if is_bare and name not in same:
+            weight *= _BARE_WEIGHT
+        label = f"day {day}: {photo.lookup_id} {photo.kind} {photo.conditions} against {name}"
+        yield Pair(name in same, weight, evidence, label)

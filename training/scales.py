@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from mailprint.evaluate.parallel import in_parallel
 from mailprint.record.arrays import Pixels
 from mailprint.retrieval.fingerprint.decide import MATCH
-from mailprint.retrieval.fingerprint.weigh import INPUTS, LOG_ODDS_UNIT, Head, region_inputs, spot_inputs
-from training.directions import DIRECTIONS, LEAST_WEIGHT_OF_A_CHANGE
+from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, inputs_of, spot_inputs
 from training.pairs import Pair, examples
 
-_RATE, _DECAY = 2e-2, 0.2
-_WEIGHT_OF_OTHERS = 0.25  # the examples have far more look-alikes that were never stored than a centre does
-_UNITS = 24
+_RATE, _DECAY = 2e-2, 0.1
+_WEIGHT_OF_OTHERS = 0.5  # the examples have far more look-alikes that were never stored than a centre does
+_LEAST_WEIGHT_OF_A_CHANGE = 0.65  # a spot's doubt grows at least this much with its log-odds, in any setting
+_UNITS = 48
 _BATCH = 256
 _HELD_OUT = 0.1
 _JITTER = 0.15  # in standard deviations of each input, so that no fine detail of the simulator can be learned
@@ -27,6 +27,7 @@ _JITTER = 0.15  # in standard deviations of each input, so that no fine detail o
 @dataclass(frozen=True)
 class Batch:
     regions: Tensor
+    supports: Tensor
     spots: Tensor
     faces: Tensor
     region_owners: Tensor
@@ -37,12 +38,11 @@ class Batch:
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Batch":
-        regions = [region_inputs(pair.evidence) for pair in pairs]
+        regions, supports, faces = zip(*(inputs_of(pair.evidence) for pair in pairs), strict=True)
         spots = [np.concatenate([spot_inputs(region) for region in pair.evidence.regions]) for pair in pairs]
-        faces = [rows[:1, -len(INPUTS["face"]) :] for rows in regions]
         owners = (np.repeat(np.arange(len(pairs)), [len(rows) for rows in table]) for table in (regions, spots))
         arrays = (
-            *map(np.concatenate, (regions, spots, faces)),
+            *map(np.concatenate, (regions, supports, spots, faces)),
             *owners,
             *np.array(
                 [(pair.is_same, pair.weight * (1 if pair.is_same else _WEIGHT_OF_OTHERS)) for pair in pairs], np.float32
@@ -54,13 +54,11 @@ class Batch:
 class MonotoneHead(nn.Module):
     def __init__(self, head: Head, inputs: Tensor, start: float) -> None:
         super().__init__()
-        rising, falling, free = DIRECTIONS[head]
-        self.directions = torch.tensor([(name in rising) - (name in falling) for name in INPUTS[head]])
-        self.is_used = torch.tensor([name in (*rising, *falling, *free) for name in INPUTS[head]])
-        self.direct = torch.tensor(
-            [LEAST_WEIGHT_OF_A_CHANGE * LOG_ODDS_UNIT * (name == "CHANGED") for name in INPUTS[head]]
-        )
-        self.mean, self.deviation = inputs.mean(0), torch.where(inputs.any(0), inputs.std(0).clamp(0.15), 0.5)
+        self.directions = torch.tensor(list(DIRECTIONS[head].values()))
+        self.direct = torch.tensor([_LEAST_WEIGHT_OF_A_CHANGE * (name == "CHANGED") for name in DIRECTIONS[head]])
+        is_measured = inputs.any(0)  # the support is not known yet
+        self.mean = torch.where(is_measured, inputs.mean(0), 1)
+        self.deviation = torch.where(is_measured, inputs.std(0).clamp(0.15), 0.7)
         self.first, self.second, self.last = (
             nn.Linear(len(self.mean), _UNITS),
             nn.Linear(_UNITS, _UNITS),
@@ -79,7 +77,7 @@ class MonotoneHead(nn.Module):
 
     @torch.no_grad()
     def hold_to_directions(self) -> None:
-        self.first.weight.mul_((self.first.weight * self.directions >= 0) & self.is_used)
+        self.first.weight.mul_(self.first.weight * self.directions >= 0)
         self.second.weight.clamp_(min=0)
         self.last.weight.clamp_(min=0)
 
@@ -109,7 +107,7 @@ class Model(nn.Module):
         self.spot, self.face = MonotoneHead("spot", sample.spots, -6), MonotoneHead("face", sample.faces, -3)
         self.region, self.support = (
             MonotoneHead("region", sample.regions, -5),
-            MonotoneHead("support", sample.regions, -1),
+            MonotoneHead("support", sample.supports, -1),
         )
 
     def heads(self) -> dict[Head, MonotoneHead]:
@@ -119,7 +117,7 @@ class Model(nn.Module):
         def summed(values: Tensor, owners: Tensor) -> Tensor:
             return torch.zeros(len(batch.is_same)).index_add(0, owners, values)
 
-        support = summed(self.support(batch.regions), batch.region_owners).log1p()[:, None]
+        support = summed(self.support(batch.supports), batch.region_owners).log1p()[:, None]
         regions = torch.cat([batch.regions[:, :-1], support[batch.region_owners]], dim=1)
         doubt = summed(self.region(regions), batch.region_owners) + summed(self.spot(batch.spots), batch.spot_owners)
         doubt = doubt + self.face(torch.cat([batch.faces[:, :-1], support], dim=1))
@@ -153,7 +151,9 @@ def fit(pairs: Sequence[Pair], seed: int, epochs: int) -> tuple[Model, str]:
     decaying, others = (
         [each for each in model.parameters() if (each.ndim == 2) == is_matrix] for is_matrix in (True, False)
     )
-    optimiser = torch.optim.AdamW([{"params": decaying, "weight_decay": _DECAY}, {"params": others, "weight_decay": 0}])
+    optimiser = torch.optim.AdamW(
+        [{"params": decaying, "weight_decay": _DECAY}, {"params": others, "weight_decay": 0}], fused=True
+    )
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=epochs * len(batches), pct_start=0.1)
     for epoch in range(epochs):
         model.train()

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from mailprint.retrieval import fingerprint
+from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Inputs
 from mailprint.retrieval.fingerprint.measure.judge import network
-from mailprint.retrieval.fingerprint.weigh import INPUTS, shipped_scales
-from training.directions import DIRECTIONS
+from mailprint.retrieval.fingerprint.weigh import shipped_scales
 
 TRAINING, SHIPPED = Path(__file__).parents[2] / "training", Path(fingerprint.__file__).parent
 
@@ -35,18 +35,15 @@ def test_the_spot_network_gives_the_trained_models_logits():
 def test_the_scales_give_the_trained_models_log_odds():
     scales, sample = shipped_scales(), np.load(TRAINING / "scales-sample.npz")
     for pair, log_odds in enumerate(sample["log_odds"]):
-        regions, spots = (
-            sample["regions"][sample["region_owners"] == pair],
-            sample["spots"][sample["spot_owners"] == pair],
-        )
-        assert scales.add_up(regions, (-scales.output("spot", spots),)).log_odds == pytest.approx(
-            log_odds, rel=1e-3, abs=0.01
-        )
+        own = sample["region_owners"] == pair
+        inputs = Inputs(sample["regions"][own], sample["supports"][own], sample["faces"][[pair]])
+        spots = -scales.output("spot", sample["spots"][sample["spot_owners"] == pair])
+        assert scales.add_up(inputs, (spots,)).log_odds == pytest.approx(log_odds, rel=1e-3, abs=0.01)
 
 
-@pytest.mark.parametrize("head", INPUTS)
+@pytest.mark.parametrize("head", DIRECTIONS)
 def test_the_scales_are_monotone(head):
     first, _, second, _, last, *_ = shipped_scales().heads[head]
     assert min(second.min(), last.min()) >= 0
-    for names, sign in ((DIRECTIONS[head].rising, 1), (DIRECTIONS[head].falling, -1)):
-        assert all((sign * first[INPUTS[head].index(name)]).min() >= 0 for name in names)
+    for weights, direction in zip(first, DIRECTIONS[head].values(), strict=True):
+        assert (direction * weights).min() >= 0

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from PIL import Image
 
 from mailprint.record.arrays import Floats, Pixels
-from mailprint.simulate.canvas import DPI, as_pixels, mm, pick, seeded, smooth_field
+from mailprint.simulate.canvas import DPI, Rect, as_pixels, mm, pick, seeded, smooth_field
 from mailprint.simulate.designs import envelope
 from mailprint.simulate.letters import Letter
 from mailprint.simulate.profiles import PROFILES, Camera, Profile
@@ -145,7 +145,8 @@ def expose(
     degrees, belt = rng.uniform(-camera.skew, camera.skew), int(rng.uniform(*camera.belt))
     if "askew" in conditions:  # on a backing of the paper's own tone, so that no edge shows it
         degrees, belt = rng.uniform(6, 25) * pick(rng, (1, -1)), int(np.median(sheet[::8, ::8]))
-    handled = Handled(sheet, letter.own, np.zeros_like(sheet), belt, profile)
+    own = letter.own or [Rect(0, 0, *sheet.shape[::-1])]  # a small envelope may have had no room for its sender
+    handled = Handled(sheet, own, np.zeros_like(sheet), belt, profile)
     for name, wear in WEAR.items():
         if name in conditions:
             wear(seeded(name, seed), handled)

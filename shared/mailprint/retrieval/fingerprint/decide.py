@@ -9,7 +9,7 @@ from mailprint.retrieval.fingerprint.evidence import SpotFact
 from mailprint.retrieval.fingerprint.search import MOST_LISTED, Findings, Weighed
 from mailprint.retrieval.fingerprint.weigh import DIFFERS
 
-MATCH = 2.0
+MATCH = 1.5
 """The log-odds from which a letter that has no rival is named."""
 _A_WORD = 5  # square millimetres of ink
 

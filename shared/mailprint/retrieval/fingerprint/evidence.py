@@ -40,9 +40,10 @@ class RegionFacts(NamedTuple):
     is_light: float
     is_broad: float
     is_two_toned: float
+    is_bilevel: float
+    """Either image came from a camera with two tones."""
     contrast: float
     ink: float
-    width: float
     height: float
     off_centre_x: float
     off_centre_y: float
@@ -54,8 +55,6 @@ class RegionFacts(NamedTuple):
     """In tiles that fit by themselves, with no marks to excuse them."""
     similarity: float
     """Of the tiles that were found."""
-    gain: float
-    """The query's contrast over the stored."""
     rift: float
     """The largest step between the shifts of neighbouring tiles."""
     turn: float
@@ -67,9 +66,8 @@ class RegionFacts(NamedTuple):
     lost_under_ink: float
     lost_in_found_tiles: float
     out_of_view: float
-    lost_rare: float
     lost_common: float
-    """All that was lost outside the found tiles, by whether much of the mailing has the same ink there."""
+    """What was lost outside the found tiles, where much of the mailing has the same ink."""
     gained: float
     """The query's ink in the region's tiles that the region lacks."""
     ground_step: float
@@ -81,28 +79,28 @@ class RegionFacts(NamedTuple):
     """This letter holds them, and few others of its mailing do."""
     common_codes: float
     # Its spots.
-    spots: float
+    disputes: float
+    """Those in print that was found, where look-alikes differ from the query."""
     typical_change: float
     unjudged: float
     """The disagreement of the worst spot that was left out."""
-    # The cameras.
-    query_is_bilevel: float
-    stored_is_bilevel: float
 
 
 class PlaceFacts(NamedTuple):
     """What is known of a region only beside the others."""
 
-    moved_x: float
-    moved_y: float
-    """Against most of the letter's ink."""
+    drift: float
+    """How far it is from where the outlines put it or, if one face is not whole, most of the letter's ink does."""
     moved_alone: float
     """Against the region that moved most like it."""
+    lost_on_own_ground: float
+    """Lost ink where the query shows the same ground as under its other print, or as on most of the face."""
+    lost_under_cover: float
+    """And where it shows another that is too wide for a label."""
     lost_amid: float
     """Lost ink with found ink beyond it on every side, so that no tear explains it."""
     cut_depth: float
     """The share of the face that a tear along one side would have to take, to explain the rest."""
-    lost_width: float
     lost_height: float
     lost_off_centre_x: float
     lost_off_centre_y: float
@@ -116,14 +114,11 @@ class FaceFacts(NamedTuple):
     """How much the query's face is, in percent of the stored one."""
     found_share: float
     sure_ink: float
-    rare_codes: float
     common_share: float
     """Of the query's codes on ink that was found."""
     crowd: float
     rivals: float
     """As in `Rarity`, up to 12."""
-    disputes: float
-    """The spots where look-alikes differ from the query, and this letter was judged."""
     handwriting: float
     """The amount that was found."""
     new_print: float

@@ -22,7 +22,7 @@ from mailprint.retrieval.fingerprint.weigh import Scales, Weighing, log_odds_of
 Fetch = Callable[[Sequence[str], bool], Mapping[str, bytes]]
 """Gives the stored ink of those of the letters that are closed, if its second argument is true, or else open."""
 
-COULD_BE = -2.0
+COULD_BE = -1.5
 """The log-odds from which the query could be a letter."""
 MOST_LISTED = 32
 _MOST_PROVEN = 5  # of identical letters; the rest are listed by their votes

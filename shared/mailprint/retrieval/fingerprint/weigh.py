@@ -5,7 +5,7 @@ weight, the logarithm of the chance that nothing is amiss there, and the weights
 that it is the same letter. Print that is the letter's own gives support, which excuses what the query lacks or has
 besides. It never excuses a spot: no amount of print that fits makes up for one glyph that differs.
 
-`training/scales.py` fits the four small networks that give these, and holds them to `training/directions.py`.
+`training/scales.py` fits the four small networks that give these, and holds them to the directions of `inputs.py`.
 """
 
 import math
@@ -13,37 +13,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import IO, Literal
+from typing import IO
 
 import numpy as np
 
-from mailprint.record.arrays import Floats, Pixels
+from mailprint.record.arrays import Floats
 from mailprint.record.jit import kernel
-from mailprint.retrieval.fingerprint.evidence import (
-    Evidence,
-    FaceFacts,
-    PlaceFacts,
-    RegionEvidence,
-    RegionFacts,
-    SpotFact,
-)
+from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence
+from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, Inputs, has_weight, inputs_of, spot_inputs
 
-Head = Literal["spot", "region", "face", "support"]
-
-_FACE = (*(f"face.{name}" for name in FaceFacts._fields), "support")
-_REGION = (*RegionFacts._fields, *PlaceFacts._fields, *_FACE)
-INPUTS: Mapping[Head, tuple[str, ...]] = {
-    "spot": (*(fact.name for fact in SpotFact), *RegionFacts._fields),
-    "region": _REGION,
-    "face": _FACE,
-    "support": _REGION,
-}
 DIFFERS = -0.7
 """The weight of a spot from which it counts as a difference: even odds."""
-LOG_ODDS_UNIT = 4
-_IS_LOG_ODDS = {"CHANGED", "COVERED", "COVERED_NEARBY", "typical_change"}
-_LINEAR = {head: np.array([name in _IS_LOG_ODDS for name in names]) for head, names in INPUTS.items()}
-_PLAINLY_THE_SAME = -3.0  # the log-odds of a change, under which a spot has no weight
 
 
 @dataclass(frozen=True)
@@ -67,21 +47,6 @@ def log_odds_of(weight: float) -> float:
     return weight - math.log(1e-9 - math.expm1(weight))
 
 
-def spot_inputs(region: RegionEvidence) -> Floats:
-    """Of the spots that have a weight."""
-    return _compressed(region.spots[_has_weight(region)], np.array(region.facts, np.float32), _LINEAR["spot"])
-
-
-def _has_weight(region: RegionEvidence) -> Pixels:
-    return region.spots[:, SpotFact.CHANGED] > _PLAINLY_THE_SAME
-
-
-def region_inputs(evidence: Evidence) -> Floats:
-    """The last column is left for the support."""
-    own = [region.facts + place for region, place in zip(evidence.regions, evidence.places, strict=True)]
-    return _compressed(np.array(own, np.float32), np.array((*evidence.face, 0), np.float32), _LINEAR["region"])
-
-
 @dataclass(frozen=True)
 class Scales:
     """The fitted model."""
@@ -92,22 +57,22 @@ class Scales:
     @classmethod
     def read(cls, file: IO[bytes]) -> "Scales":
         with np.load(file) as saved:
-            return cls({head: tuple(saved[f"{head}{number}"] for number in range(7)) for head in INPUTS})
+            return cls({head: tuple(saved[f"{head}{number}"] for number in range(7)) for head in DIRECTIONS})
 
     def spot_weights(self, region: RegionEvidence) -> Floats:
         weights = np.zeros(len(region.spots), np.float32)
-        weights[_has_weight(region)] = -self.output("spot", spot_inputs(region))
+        weights[has_weight(region)] = -self.output("spot", spot_inputs(region))
         return weights
 
     def weigh(self, evidence: Evidence) -> Weighing:
-        return self.add_up(region_inputs(evidence), tuple(map(self.spot_weights, evidence.regions)))
+        return self.add_up(inputs_of(evidence), tuple(map(self.spot_weights, evidence.regions)))
 
-    def add_up(self, inputs: Floats, spots: tuple[Floats, ...]) -> Weighing:
-        """From the inputs of the regions, and the weights of each one's spots."""
-        supports = self.output("support", inputs)
-        inputs[:, -1] = np.log1p(supports.sum())
-        face = self.output("face", inputs[:1, -len(_FACE) :].copy())
-        return Weighing(-float(face[0]), -self.output("region", inputs), spots, supports)
+    def add_up(self, inputs: Inputs, spots: tuple[Floats, ...]) -> Weighing:
+        """`spots` holds the weights of each region's spots."""
+        supports = self.output("support", inputs.supports)
+        inputs.regions[:, -1] = inputs.face[:, -1] = np.log1p(supports.sum())
+        face, regions = self.output("face", inputs.face), self.output("region", inputs.regions)
+        return Weighing(-float(face[0]), -regions, spots, supports)
 
     def output(self, head: Head, inputs: Floats) -> Floats:
         return _head(inputs, *self.heads[head])
@@ -117,17 +82,6 @@ class Scales:
 def shipped_scales() -> Scales:
     with files(__package__).joinpath("scales.npz").open("rb") as file:
         return Scales.read(file)
-
-
-@kernel
-def _compressed(own: Floats, shared: Floats, is_linear: Floats) -> Floats:
-    """Each row of `own` followed by `shared`. Amounts span orders of magnitude, so they count by their logarithm."""
-    inputs = np.empty((len(own), len(is_linear)), np.float32)
-    for row in range(len(own)):
-        for column in range(len(is_linear)):
-            fact = own[row, column] if column < own.shape[1] else shared[column - own.shape[1]]
-            inputs[row, column] = fact / LOG_ODDS_UNIT if is_linear[column] else np.log1p(max(fact, 0))
-    return inputs
 
 
 @kernel

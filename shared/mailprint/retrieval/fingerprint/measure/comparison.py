@@ -51,7 +51,7 @@ class Comparison:
             )
             facts = measured.evidence.facts
             if facts.sure_ink > _GUIDE * facts.ink > 0 and not facts.is_two_toned:
-                self._placement.learn(*measured.on_face, facts.gain)
+                self._placement.learn(*measured.on_face, measured.gain)
         return self.regions[-1].evidence
 
     def look_at(self, places: Floats) -> None:

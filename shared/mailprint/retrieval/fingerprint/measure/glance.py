@@ -1,7 +1,6 @@
 """A quick look at a few glyphs of a stored letter, to tell which of a whole street are worth measuring."""
 
 import cv2
-import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Floats
 from mailprint.record.ink import Sort

@@ -8,6 +8,7 @@ import numpy as np
 
 from mailprint.record.arrays import Pixels
 from mailprint.record.ink import Sort
+from mailprint.retrieval.fingerprint.measure.grounds import Grounds, find_grounds
 from mailprint.vision.cells import Cells
 from mailprint.vision.face import Face
 from mailprint.vision.levels import quantile
@@ -31,6 +32,10 @@ class Query:
     @cached_property
     def usual_ground(self) -> int:
         return quantile(self.face.dark.ground[::16, ::16], 0.6)
+
+    @cached_property
+    def grounds(self) -> Grounds:
+        return find_grounds(self.face.dark)
 
     @cached_property
     def print_cells(self) -> Pixels:

@@ -38,6 +38,8 @@ class MeasuredRegion:
         self.sums, self.lost = tiles.sums(overlay, query.cells(region.sort).pictures, query.usual_ground)
         self._lost_common = common_ink(self.lost, region, placement, rarity)
         self.motion = tiles.motion(overlay)
+        self.gain = self.motion.gain * 255 / max(region.contrast, 1)
+        """The query's contrast over the stored."""
         middle, shift = np.array(self.motion[:4], np.float32).reshape(2, 2)
         self.on_face = (middle + self.origin) * region.sort.step, (shift - self.origin) * region.sort.step
         """The middle of the ink that was found and its shift, in coarse pixels of the face."""
@@ -106,31 +108,28 @@ class MeasuredRegion:
         (x, y, width, height), (face_width, face_height), step = region.box, placement.ink.size, region.sort.step
         means = spots.mean(axis=0).tolist() if len(spots) else [0.0] * _COLUMNS
         is_rare = self._commonness < _RARE
+        disputed = spots[:, SpotFact.DISPUTED] * (spots[:, SpotFact.SIMILARITY] > 0)
         facts = RegionFacts(
             is_light=region.sort is Sort.LIGHT,
             is_broad=region.sort is Sort.BROAD,
             is_two_toned=region.is_two_toned,
+            is_bilevel=placement.query.face.bilevel or placement.ink.bilevel,
             contrast=region.contrast / 255,
-            width=width / MM,
             height=height / MM,
             off_centre_x=abs((x + width / 2) / face_width - 0.5),
             off_centre_y=abs((y + height / 2) / face_height - 0.5),
             handwriting=means[SpotFact.HANDWRITING],
             picture=means[SpotFact.PICTURE],
             similarity=motion.similarity,
-            gain=motion.gain * 255 / max(region.contrast, 1),
             rift=motion.rift,
             turn=motion.turn,
             stretch=motion.stretch,
-            lost_rare=max(float(self.lost.sum()) - self._lost_common, 0),
             lost_common=self._lost_common,
             rare_codes=int(np.count_nonzero(is_rare & self._is_held)),
             common_codes=int(np.count_nonzero(~is_rare)),
-            spots=len(spots),
+            disputes=float(disputed @ (1 - spots[:, SpotFact.PICTURE])),
             typical_change=means[SpotFact.CHANGED],
             unjudged=self._unjudged,
-            query_is_bilevel=placement.query.face.bilevel,
-            stored_is_bilevel=placement.ink.bilevel,
             **self.sums._asdict(),
         )
         left, top = (COARSE * self.on_face[1] + placement.turned(region.box)[:2]).tolist()

@@ -6,10 +6,10 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Floats
+from mailprint.record.arrays import COARSE, Floats, Pixels
 from mailprint.record.ink import Sort
 from mailprint.record.jit import kernel
-from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts, SpotFact
+from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts
 from mailprint.retrieval.fingerprint.index.votes import Rarity
 from mailprint.retrieval.fingerprint.measure.align import SURE, TILE_HEIGHT, TILE_WIDTH
 from mailprint.retrieval.fingerprint.measure.placement import Placement
@@ -17,7 +17,8 @@ from mailprint.retrieval.fingerprint.measure.region import MeasuredRegion
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM, paint_found
 from mailprint.vision.layer import CELL
 
-_SURELY_FOUND = 3  # square millimetres of ink
+_A_SPECK, _SURELY_FOUND = 1, 3  # square millimetres of ink
+_UNDER_PRINT = 0.1  # the share of the found ink
 _MANY = 12  # letters
 _RAGGED = 5 * COARSE_MM  # the edge of a tear
 _GAP = np.ones((5, 7), np.uint8)  # in cells: lines and words this close are one block
@@ -28,23 +29,48 @@ def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tupl
     middles, shifts = np.array([each.on_face for each in regions]).transpose(1, 0, 2)
     drifts = (shifts - placement.is_whole * middles * (placement.growth - 1)) / np.float32(COARSE_MM)
     sure = np.array([each.sums.sure_ink * (each.region.sort is not Sort.BROAD) for each in regions])
-    moves = _moves(
-        drifts, np.where(sure >= _SURELY_FOUND, sure, 0), np.array([each.sums.found_share for each in regions])
-    )
+    found = np.array([each.sums.found_share for each in regions])
+    moves = _moves(drifts, np.where(sure >= _SURELY_FOUND, sure, 0), found, placement.is_whole)
     extent = np.array([*size, 0, 0], np.float32)
     for each in compress(regions, sure >= _SURELY_FOUND):
         _extend(extent, each.overlay.alignment.similarity, each.origin)
     return tuple(
-        PlaceFacts(moved_x, moved_y, alone, *_losses(each.lost, each.origin, each.region.sort.step, extent, size))
-        for each, (moved_x, moved_y, alone) in zip(regions, moves.tolist(), strict=True)
+        PlaceFacts(*moved, *by_ground, *_losses(each.lost, each.origin, each.region.sort.step, extent, size))
+        for each, moved, by_ground in zip(regions, moves.tolist(), _losses_by_ground(regions, placement), strict=True)
     )
 
 
+def _losses_by_ground(regions: Sequence[MeasuredRegion], placement: Placement) -> list[list[float]]:
+    """For each region, the third and fourth of `PlaceFacts`."""
+    if sum(each.sums.lost_from_paper + each.sums.lost_under_ink for each in regions) < _A_SPECK:
+        return [[0.0, 0.0]] * len(regions)
+    grounds = placement.query.grounds
+    found, lost = np.zeros(len(grounds.areas)), np.zeros((len(regions), len(grounds.areas)))
+    for each, own in zip(regions, lost, strict=True):
+        alignment, cell = each.overlay.alignment, CELL / COARSE / each.region.sort.step
+        _share_out(each.lost, alignment.shifts, cell, grounds.numbers, own)
+        if each.region.sort is not Sort.BROAD:
+            _share_out(alignment.ink * (alignment.similarity >= SURE), alignment.shifts, cell, grounds.numbers, found)
+    is_own = found > _UNDER_PRINT * found.sum()
+    is_own[grounds.areas.argmax()], is_own[0] = True, False
+    return list((lost @ np.c_[is_own, grounds.is_wide & ~is_own]).tolist())
+
+
 @kernel
-def _moves(drifts: Floats, sure: Floats, found: Floats) -> Floats:
-    """The first three of `PlaceFacts`. `drifts` says how far each region is from where the outlines put it."""
+def _share_out(amounts: Floats, shifts: Floats, cell: float, numbers: Pixels, totals: Floats) -> None:
+    """Adds each tile's amount to the total of the ground that it lies on."""
+    for row, column in np.argwhere(amounts):
+        x = ((column + 0.5) * TILE_WIDTH + shifts[row, column, 0]) / cell
+        y = ((row + 0.5) * TILE_HEIGHT + shifts[row, column, 1]) / cell
+        if 0 <= x < numbers.shape[1] and 0 <= y < len(numbers):
+            totals[numbers[int(y), int(x)]] += amounts[row, column]
+
+
+@kernel
+def _moves(drifts: Floats, sure: Floats, found: Floats, is_whole: bool) -> Floats:
+    """The first two of `PlaceFacts`. `drifts` says how far each region is from where the outlines put it."""
     guides, usual, least = np.flatnonzero(sure), np.zeros(2, np.float32), 0.0
-    for one in guides:
+    for one in guides[: 0 if is_whole else len(guides)]:
         apart = 0.0
         for other in guides:  # the root keeps one large region from outvoting the rest
             apart += np.sqrt(sure[other]) * (
@@ -52,12 +78,12 @@ def _moves(drifts: Floats, sure: Floats, found: Floats) -> Floats:
             )
         if one == guides[0] or apart < least:
             least, usual[:] = apart, drifts[one]
-    moves = np.zeros((len(drifts), 3), np.float32)
+    moves = np.zeros((len(drifts), 2), np.float32)
     for one in np.flatnonzero(found):
-        moves[one, :2] = np.abs(drifts[one] - usual)
+        moves[one, 0] = np.abs(drifts[one] - usual).max()
         others = guides[guides != one]
         if len(others):
-            moves[one, 2] = np.maximum(
+            moves[one, 1] = np.maximum(
                 np.abs(drifts[others, 0] - drifts[one, 0]), np.abs(drifts[others, 1] - drifts[one, 1])
             ).min()
     return moves
@@ -79,14 +105,14 @@ def _extend(extent: Floats, similarity: Floats, origin: Floats) -> None:
 @kernel
 def _losses(
     lost: Floats, origin: Floats, step: int, extent: Floats, size: Floats
-) -> tuple[float, float, float, float, float, float]:
-    """The last six of `PlaceFacts`."""
-    total = amid = cut = depths = mean_x = mean_y = square_x = square_y = 0.0
+) -> tuple[float, float, float, float, float]:
+    """The last five of `PlaceFacts`."""
+    total = amid = cut = depths = mean_x = mean_y = square_y = 0.0
     for row, column in np.argwhere(lost):
         amount = lost[row, column]
         x, y = ((column + 0.5) * TILE_WIDTH + origin[0]) * step, ((row + 0.5) * TILE_HEIGHT + origin[1]) * step
         total, mean_x, mean_y = total + amount, mean_x + amount * x, mean_y + amount * y
-        square_x, square_y = square_x + amount * x * x, square_y + amount * y * y
+        square_y += amount * y * y
         depth = min(
             x / size[0] if x < extent[0] + _RAGGED else 2.0,
             y / size[1] if y < extent[1] + _RAGGED else 2.0,
@@ -98,11 +124,10 @@ def _losses(
         else:
             cut, depths = cut + amount, depths + amount * max(depth, 0)
     if total < 0.5:
-        return amid, 0.0, 0.0, 0.0, 0.5, 0.5
+        return amid, 0.0, 0.0, 0.5, 0.5
     mean_x, mean_y = mean_x / total, mean_y / total
-    width = np.sqrt(12 * max(square_x / total - mean_x**2, 0)) / COARSE_MM  # of an even spread with this variance
-    height = np.sqrt(12 * max(square_y / total - mean_y**2, 0)) / COARSE_MM
-    return amid, depths / (cut + 0.5), width, height, abs(mean_x / size[0] - 0.5), abs(mean_y / size[1] - 0.5)
+    height = np.sqrt(12 * max(square_y / total - mean_y**2, 0)) / COARSE_MM  # of an even spread with this variance
+    return amid, depths / (cut + 0.5), height, abs(mean_x / size[0] - 0.5), abs(mean_y / size[1] - 0.5)
 
 
 def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: Rarity) -> FaceFacts:
@@ -113,11 +138,9 @@ def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: 
         *(max(longer, 0), max(-longer, 0), max(taller, 0), max(-taller, 0)),
         sum(each.ink * each.found_share for each in facts) / (sum(each.ink for each in facts) + 1e-6),
         sum(each.sure_ink for each in facts),
-        rare,
         common / (common + rare + 1),
         min(rarity.crowd, _MANY),
         min(rarity.rivals, _MANY),
-        sum(float(each.evidence.spots[:, SpotFact.DISPUTED].sum()) for each in regions),
         sum(each.sure_ink * each.handwriting for each in facts),
         *_new_print(regions, placement),
     )
