@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -25,19 +26,24 @@ from mailprint.vision.views import read_face
 from training.mail import random_profile
 
 _LETTERS, _LOOKUPS = 24, 44  # of a day
-_KINDS: list[Kind] = [kind for kind, count in EVERY_KIND.items() for _ in range(count)]
-_KINDS += ["bare_reply", "inbound", "magazine"] * 4 + ["advert"] * 8
+_COPIES, _DAYS_TO_COPIES = 12, 25  # now and then, a day's letters are many copies of a few
+_HARD_KINDS: tuple[tuple[Kind, int], ...] = (*(("bare_reply", 1), ("inbound", 1), ("magazine", 1)) * 4, ("advert", 8))
+_KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS) for _ in range(count)]
 _PLAINLY_WRONG_KEPT = 0.12
-_UNANSWERABLE_WEIGHT = 0.1  # the simulator has far more of these than a centre does
-_BARE_WEIGHT = 3  # these are the few examples of a letter that has nothing of its own
-_CROWD = 2  # among this many like it, such a letter must not be named even if it is the true one
+_UNANSWERABLE_WEIGHT = 0.3  # the simulator has far more of these than a centre does
+_OTHERS_WEIGHT = 0.5  # the examples have far more look-alikes that were never stored than a centre does
+_OTHERS_WEIGHTS = {"bare_reply": 1.5}  # but few that only a stamp tells apart
+_CROWD = 2
 _UNRECOGNISED = 0.1  # the share of the true letter that was found, where the view is wrong
 
 
 @dataclass(frozen=True)
 class Pair:
     is_same: bool
-    weight: float
+    fit_weight: float
+    is_to_be_named: bool
+    name_weight: float
+    """The truth of `Weighing.fit` and of `Weighing.log_odds`, and how much each counts."""
     evidence: Evidence
     label: str
 
@@ -52,7 +58,7 @@ class Guess(Scales):
 
     def weigh(self, evidence: Evidence) -> Weighing:
         spots, none = tuple(map(self.spot_weights, evidence.regions)), np.zeros(len(evidence.regions), np.float32)
-        return Weighing(-float(np.logaddexp(0, 4 - 8 * evidence.face.found_share)), none, spots, none)
+        return Weighing(-float(np.logaddexp(0, 4 - 8 * evidence.face.found_share)), 0, none, spots, none)
 
 
 def day_of_mail(seed: int, number: int) -> tuple[list[FirstPass], list[SecondPass]]:
@@ -65,8 +71,18 @@ def day_of_mail(seed: int, number: int) -> tuple[list[FirstPass], list[SecondPas
         lone=pick(rng, (0, 0, 0.2, 0.5, 1)) if len(kinds) < 5 else pick(rng, (0.5, 1)),
         troubles=pick(rng, ("one", "one", "several", "several", "several", "severe", "severe")),
     )
-    mail = Mail(_LETTERS, int(rng.integers(2**40)), profile, pick(rng, (1, 1, 2, 4)), stranger_share=0.45)
-    return list(map(mail.first_pass, range(_LETTERS))), list(map(mail.lookup, range(_LOOKUPS)))
+    copies = _COPIES if number % _DAYS_TO_COPIES == 0 else 1
+    mail = Mail(_LETTERS // copies, int(rng.integers(2**40)), profile, pick(rng, (1, 1, 2, 4)), stranger_share=0.45)
+    first, second = list(map(mail.first_pass, range(mail.letters))), list(map(mail.lookup, range(_LOOKUPS)))
+    for letter, copy in product(range(mail.letters), range(1, copies)):
+        name = f"{first[letter].piece_id}/{copy}"
+        photo = mail.second_pass(letter, (), name)
+        first.append(replace(first[letter], piece_id=name, image=photo.image, dpi=photo.dpi))
+    return first, [replace(photo, truth=_with_copies(photo.truth, copies)) for photo in second]
+
+
+def _with_copies(piece_ids: tuple[str, ...], copies: int) -> tuple[str, ...]:
+    return *piece_ids, *(f"{piece_id}/{copy}" for piece_id in piece_ids for copy in range(1, copies))
 
 
 def _stored(photos: list[FirstPass]) -> Iterator[LooseLetter]:
@@ -103,16 +119,18 @@ def examples(seed: int, number: int) -> list[Pair]:
 
 
 def labelled(photo: SecondPass, measured: Mapping[str, Evidence], day: int) -> Iterator[Pair]:
-    is_bare = photo.kind == "bare_reply"
-    same = {name for name in photo.truth if name in measured and not (is_bare and measured[name].face.crowd >= _CROWD)}
-    fitting = {name for name in measured.keys() - same if Guess({}).weigh(measured[name]).log_odds > COULD_BE}
+    same = measured.keys() & photo.truth
+    fitting = {name for name in measured.keys() - same if Guess({}).weigh(measured[name]).fit > COULD_BE}
     for name, evidence in measured.items():
-        if name in photo.truth and evidence.face.found_share <= _UNRECOGNISED:
+        if name in same and evidence.face.found_share <= _UNRECOGNISED:
             continue
         weight = _UNANSWERABLE_WEIGHT if set(photo.conditions) & set(UNANSWERABLE) else 1
         if name in fitting and not same:
             weight /= len(fitting)  # a lookup can be matched wrongly only once
-        if is_bare and name not in same:
-            weight *= _BARE_WEIGHT
+        weight *= min(2 / len(same), 1) if name in same else _OTHERS_WEIGHTS.get(photo.kind, _OTHERS_WEIGHT)
         label = f"day {day}: {photo.lookup_id} {photo.kind} {photo.conditions} against {name}"
-        yield Pair(name in same, weight, evidence, label)
+        # Of a crowd with no print of their own none is to be named, so the others need not be ruled out.
+        is_bare = photo.kind == "bare_reply" and evidence.face.crowd >= _CROWD
+        fit_weight = 0 if is_bare and name not in same else weight
+        name_weight = 0 if len(photo.truth) >= _COPIES else weight  # copies are ambiguous, whatever their odds
+        yield Pair(name in same, fit_weight, name in same and not is_bare, name_weight, evidence, label)

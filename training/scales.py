@@ -16,7 +16,6 @@ from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, inputs_of, 
 from training.pairs import Pair, examples
 
 _RATE, _DECAY = 2e-2, 0.1
-_WEIGHT_OF_OTHERS = 0.5  # the examples have far more look-alikes that were never stored than a centre does
 _LEAST_WEIGHT_OF_A_CHANGE = 0.65  # a spot's doubt grows at least this much with its log-odds, in any setting
 _UNITS = 48
 _BATCH = 256
@@ -30,25 +29,23 @@ class Batch:
     supports: Tensor
     spots: Tensor
     faces: Tensor
+    siblings: Tensor
     region_owners: Tensor
     spot_owners: Tensor
     """The number of the pair that each row belongs to."""
     is_same: Tensor
-    weights: Tensor
+    fit_weights: Tensor
+    is_to_be_named: Tensor
+    name_weights: Tensor
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> "Batch":
-        regions, supports, faces = zip(*(inputs_of(pair.evidence) for pair in pairs), strict=True)
+        regions, supports, faces, siblings = zip(*(inputs_of(pair.evidence) for pair in pairs), strict=True)
         spots = [np.concatenate([spot_inputs(region) for region in pair.evidence.regions]) for pair in pairs]
         owners = (np.repeat(np.arange(len(pairs)), [len(rows) for rows in table]) for table in (regions, spots))
-        arrays = (
-            *map(np.concatenate, (regions, supports, spots, faces)),
-            *owners,
-            *np.array(
-                [(pair.is_same, pair.weight * (1 if pair.is_same else _WEIGHT_OF_OTHERS)) for pair in pairs], np.float32
-            ).T.copy(),
-        )
-        return cls(*map(torch.from_numpy, arrays))
+        truths = [(pair.is_same, pair.fit_weight, pair.is_to_be_named, pair.name_weight) for pair in pairs]
+        tables = map(np.concatenate, (regions, supports, spots, faces, siblings))
+        return cls(*map(torch.from_numpy, (*tables, *owners, *np.array(truths, np.float32).T.copy())))
 
 
 class MonotoneHead(nn.Module):
@@ -105,15 +102,24 @@ class Model(nn.Module):
     def __init__(self, sample: Batch) -> None:
         super().__init__()
         self.spot, self.face = MonotoneHead("spot", sample.spots, -6), MonotoneHead("face", sample.faces, -3)
+        self.sibling = MonotoneHead("sibling", sample.siblings, -4)
         self.region, self.support = (
             MonotoneHead("region", sample.regions, -5),
             MonotoneHead("support", sample.supports, -1),
         )
 
     def heads(self) -> dict[Head, MonotoneHead]:
-        return {"spot": self.spot, "region": self.region, "face": self.face, "support": self.support}
+        return {
+            "spot": self.spot,
+            "region": self.region,
+            "face": self.face,
+            "sibling": self.sibling,
+            "support": self.support,
+        }
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """As `Weighing.fit` and `Weighing.log_odds`."""
+
         def summed(values: Tensor, owners: Tensor) -> Tensor:
             return torch.zeros(len(batch.is_same)).index_add(0, owners, values)
 
@@ -121,7 +127,18 @@ class Model(nn.Module):
         regions = torch.cat([batch.regions[:, :-1], support[batch.region_owners]], dim=1)
         doubt = summed(self.region(regions), batch.region_owners) + summed(self.spot(batch.spots), batch.spot_owners)
         doubt = doubt + self.face(torch.cat([batch.faces[:, :-1], support], dim=1))
-        return -doubt - torch.log(1e-9 - torch.expm1(-doubt))
+        sibling = self.sibling(torch.cat([batch.siblings[:, :-1], support], dim=1))
+        return _log_odds(doubt), _log_odds(doubt + sibling)
+
+    def loss(self, batch: Batch) -> Tensor:
+        (fit, log_odds), cost = self(batch), nn.functional.binary_cross_entropy_with_logits
+        return (
+            cost(fit, batch.is_same, batch.fit_weights) + cost(log_odds, batch.is_to_be_named, batch.name_weights)
+        ) / 2
+
+
+def _log_odds(doubt: Tensor) -> Tensor:
+    return -doubt - torch.log(1e-9 - torch.expm1(-doubt))
 
 
 def collect(seed: int, days: int) -> list[Pair]:
@@ -130,14 +147,11 @@ def collect(seed: int, days: int) -> list[Pair]:
 
 def _report(model: Model, batch: Batch) -> str:
     with torch.no_grad():
-        log_odds, is_same = model(batch), batch.is_same > 0
-    loss, named = (
-        nn.functional.binary_cross_entropy_with_logits(log_odds, batch.is_same, batch.weights),
-        log_odds >= MATCH,
-    )
+        loss, named = model.loss(batch), model(batch)[1] >= MATCH
+    is_same, is_other = batch.is_to_be_named > 0, batch.is_same == 0
     return (
         f"loss {loss:.4f}, {named[is_same].sum()} of {is_same.sum()} true letters "
-        f"and {named[~is_same].sum()} of {(~is_same).sum()} others reach the odds of a match"
+        f"and {named[is_other].sum()} of {is_other.sum()} others reach the odds of a match"
     )
 
 
@@ -159,10 +173,7 @@ def fit(pairs: Sequence[Pair], seed: int, epochs: int) -> tuple[Model, str]:
         model.train()
         for number in torch.randperm(len(batches)).tolist():
             optimiser.zero_grad()
-            batch = batches[number]
-            torch.autograd.backward(
-                nn.functional.binary_cross_entropy_with_logits(model(batch), batch.is_same, batch.weights)
-            )
+            torch.autograd.backward(model.loss(batches[number]))
             nn.utils.clip_grad_norm_(model.parameters(), 1)
             optimiser.step()
             schedule.step()
@@ -178,7 +189,7 @@ def sample(model: Model, pairs: Sequence[Pair]) -> dict[str, Pixels]:
     """A few examples with the model's own outputs, to which a test holds the matcher's."""
     batch = Batch.of(pairs[:: len(pairs) // 16 + 1])
     with torch.no_grad():
-        return {name: values.numpy() for name, values in (vars(batch) | {"log_odds": model(batch)}).items()}
+        return {name: values.numpy() for name, values in (vars(batch) | {"log_odds": model(batch)[1]}).items()}
 
 
 def save(model: Model, path: Path) -> None:

@@ -146,7 +146,8 @@ def _to_an_office(rng: Generator, profile: Profile, window: bool) -> Layout:
         layout.either(partial(_own_sender, layout, "left", by_pen=0), partial(_sender_in_the_window, layout))
     else:
         _own_sender(layout, "left", by_pen=0 if window else 0.6)
-    pick(rng, (Layout.stamp, Layout.stamp, _stamped_or_franked, _stamped_or_franked, _postage))(layout)
+    postages: list[Callable[[Layout], object]] = [Layout.stamp] * 2
+    pick(rng, [*postages, _stamped_or_franked, _stamped_or_franked, _postage])(layout)
     return layout
 
 

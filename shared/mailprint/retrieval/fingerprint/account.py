@@ -42,6 +42,6 @@ class Account:
     """Comparing stops at a region that rules the letter out, so there may be more."""
     spots: tuple[Spot, ...]
     face_weight: float | None = None
-    """For the sizes of the two faces, and for the query's print that the letter lacks."""
+    """For the sizes of the faces, the query's print that the letter lacks, and a letter with nothing of its own."""
     log_odds: float | None = None
     """That it is the same letter: all weights add up to the logarithm of that chance."""

@@ -6,12 +6,13 @@ from typing import Literal
 
 from mailprint.messages.fields import Why
 from mailprint.retrieval.fingerprint.evidence import SpotFact
-from mailprint.retrieval.fingerprint.search import MOST_LISTED, Findings, Weighed
-from mailprint.retrieval.fingerprint.weigh import DIFFERS
+from mailprint.retrieval.fingerprint.search import COULD_BE, MOST_LISTED, Findings, Weighed
 
 MATCH = 1.5
 """The log-odds from which a letter that has no rival is named."""
+_LACKING = 2
 _A_WORD = 5  # square millimetres of ink
+_A_LABEL = 0.2  # the step in the tone of the ground
 
 
 @dataclass(frozen=True)
@@ -38,18 +39,23 @@ class Decision:
 
 
 def decide(findings: Findings, top: int) -> Decision:
-    fits = [each for each in findings.weighed if each.could_be]
+    fits = [each for each in findings.weighed if each.could_be and _holds_against(each, findings.weighed[0])]
     could_be = [each.suspect.piece_id for each in fits] + [suspect.piece_id for suspect in findings.unsettled]
-    best = fits[0].weighing.log_odds if fits else -math.inf
-    if len(could_be) > 1 and best >= MATCH:
+    if len(could_be) > 1 and any(each.weighing.fit >= MATCH for each in fits):
         return Decision(
             "ambiguous", _listed(findings, could_be[:MOST_LISTED], top), more_fit=len(could_be) > MOST_LISTED
         )
-    if best >= MATCH:
+    if fits and fits[0].weighing.log_odds >= MATCH:
         listed = _listed(findings, could_be, top)
         return Decision("match", listed, listed[0].probability)
     why, closest = _why_not(findings)
     return Decision("no_match", _listed(findings, [], top), reason="unknown", why=why, closest=closest)
+
+
+def _holds_against(letter: Weighed, best: Weighed) -> bool:
+    """Print that the best letter accounts for was hardly added later, so lacking it weighs more than it would alone."""
+    lacking = min(letter.weighing.face - best.weighing.face, 0)
+    return letter.weighing.fit + _LACKING * lacking > COULD_BE
 
 
 def _why_not(findings: Findings) -> tuple[Why, str | None]:
@@ -62,11 +68,15 @@ def _why_not(findings: Findings) -> tuple[Why, str | None]:
 
 def _has_other_print(weighed: Weighed) -> bool:
     """Whether some of the letter's print was replaced, in its place or elsewhere, and not only hidden."""
-    evidence, changed, lost = weighed.evidence, 0.0, 0.0
-    for region, weights in zip(evidence.regions, weighed.weighing.spots, strict=True):
-        changed += float(weights[region.spots[:, SpotFact.CHANGED] > region.spots[:, SpotFact.COVERED]].sum())
-        lost += region.facts.lost_from_paper + region.facts.lost_under_ink
-    return changed < DIFFERS or (evidence.is_complete and lost > _A_WORD and evidence.face.new_print > 4 * _A_WORD)
+    evidence, lost, gained = weighed.evidence, 0.0, 0.0
+    for region, differing in zip(evidence.regions, weighed.weighing.differing(evidence), strict=True):
+        if (region.spots[differing, SpotFact.CHANGED] > region.spots[differing, SpotFact.COVERED]).any():
+            return True
+        facts = region.facts
+        gained += min(facts.gained, facts.lost_from_paper + facts.lost_under_ink)
+        if facts.ground_step < _A_LABEL or facts.found_share > 0:
+            lost += facts.lost_from_paper + facts.lost_under_ink
+    return lost > _A_WORD and (gained > _A_WORD or (evidence.is_complete and evidence.face.new_print > 4 * _A_WORD))
 
 
 def _listed(findings: Findings, fitting: list[str], top: int) -> tuple[Candidate, ...]:

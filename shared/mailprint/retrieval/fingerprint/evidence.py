@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from mailprint.record.arrays import Box, Floats
+from mailprint.record.arrays import Box, Floats, Pixels
+
+_CLEAR = 4.0  # log-odds
 
 
 class SpotFact(IntEnum):
@@ -142,6 +144,11 @@ class RegionEvidence:
     """For each spot, its x and y on the stored face and then on the query."""
     holders: float
     """About how many other letters have the print that was found, as those of a street do."""
+
+    @property
+    def looks_changed(self) -> Pixels:
+        """For each spot, whether the spot network by itself takes it for other print."""
+        return (self.spots[:, SpotFact.CHANGED] > _CLEAR) & (self.spots[:, SpotFact.PICTURE] < 0.5)
 
 
 @dataclass(frozen=True)

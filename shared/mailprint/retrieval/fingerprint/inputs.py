@@ -20,9 +20,11 @@ from mailprint.retrieval.fingerprint.evidence import (
     SpotFact,
 )
 
-Head = Literal["spot", "region", "face", "support"]
+Head = Literal["spot", "region", "face", "sibling", "support"]
 RISING, FALLING, FREE = 1, -1, 0
-Rising, Falling, Free = Annotated[float, RISING], Annotated[float, FALLING], Annotated[float, FREE]
+Rising = Annotated[float, RISING]
+Falling = Annotated[float, FALLING]
+Free = Annotated[float, FREE]
 
 _PLAINLY_THE_SAME = -3.0  # the log-odds of a change, under which a spot has no weight
 _STAMP_INK, _STAMP_HEIGHT = 30, 45  # at least, and at most
@@ -59,8 +61,12 @@ class SpotSetting(NamedTuple):
     is_bilevel: Falling
     is_light: Falling
     stretch: Falling
-    typical_change: Free
-    found_share: Free
+    # Where much disagrees, some spot is bound to look changed. Such a region is doubted as a whole instead.
+    spots: Falling
+    unjudged: Falling
+    gained_share: Falling
+    found_share: Rising
+    similarity: Rising
 
 
 class RegionDoubt(NamedTuple):
@@ -118,7 +124,7 @@ class RegionDoubt(NamedTuple):
 
 
 class FaceDoubt(NamedTuple):
-    """Is there another letter, or more of one, in the image? Or does nothing tell this one from its mailing?"""
+    """Is there another letter, or more of one, in the image?"""
 
     new_block: Rising
     new_block_height: Rising
@@ -126,10 +132,16 @@ class FaceDoubt(NamedTuple):
     new_block_off_centre_y: Falling
     larger: Rising
     common_share: Rising
-    undisputed_rivals: Rising
     found_share: Falling
     sure_ink: Falling
     is_bilevel: Falling
+
+
+class SiblingDoubt(NamedTuple):
+    """Would a letter of its mailing that was never stored fit as well?"""
+
+    common_share: Rising
+    undisputed_rivals: Rising
 
 
 class Support(NamedTuple):
@@ -161,24 +173,26 @@ _SPOT_FACTS = {
     SpotFact.HANDWRITING: FALLING,
     SpotFact.COMMONNESS: FALLING,
     SpotFact.SIMILARITY: FREE,
-    SpotFact.DISAGREEMENT: FREE,
+    SpotFact.DISAGREEMENT: RISING,
 }
 _SPOT_COLUMNS = np.array(list(_SPOT_FACTS))
 DIRECTIONS: Mapping[Head, Mapping[str, int]] = {
     "spot": {fact.name: way for fact, way in _SPOT_FACTS.items()} | _directions(SpotSetting, Picture),
     "region": _directions(RegionDoubt, Picture, Known) | {"support": FALLING},
     "face": _directions(FaceDoubt, Known) | {"support": FALLING},
+    "sibling": _directions(SiblingDoubt, Known) | {"support": FALLING},
     "support": _directions(Support, Picture),
 }
 """The inputs of each network, in order."""
 
 
 class Inputs(NamedTuple):
-    """The last column of `regions` and of `face` is left for the support."""
+    """The last column of all but `supports` is left for the support."""
 
     regions: Floats
     supports: Floats
     face: Floats
+    sibling: Floats
 
 
 def has_weight(region: RegionEvidence) -> Pixels:
@@ -194,8 +208,11 @@ def spot_inputs(region: RegionEvidence) -> Floats:
         is_bilevel=facts.is_bilevel,
         is_light=facts.is_light,
         stretch=log1p(facts.stretch),
-        typical_change=facts.typical_change,
+        spots=log1p(np.count_nonzero(region.spots[:, SpotFact.DISPUTED] == 0)),
+        unjudged=facts.unjudged,
+        gained_share=facts.gained / (facts.gained + facts.ink + 1),
         found_share=facts.found_share,
+        similarity=facts.similarity if facts.found_share else _NO_SIMILARITY,
     )
     inputs = np.empty((len(spots), len(DIRECTIONS["spot"])), np.float32)
     inputs[:, : len(_SPOT_COLUMNS)] = spots[:, _SPOT_COLUMNS]
@@ -216,10 +233,12 @@ def inputs_of(evidence: Evidence) -> Inputs:
     placed = list(zip(regions, evidence.places, strict=True))
     moved_share = sum(each.sure_ink for each, place in placed if place.drift > _NO_DRIFT) / (face.sure_ink + 1)
     doubts = [(*_region_doubt(each, place, face, moved_share), *_picture(each), *known, 0) for each, place in placed]
+    undisputed_rivals = known.rivals * max(1 - 4 * known.own_share, 0) / (1 + 2 * known.disputes)
     return Inputs(
         np.array(doubts, np.float32),
         np.array([_support(each) + _picture(each) for each in regions], np.float32),
-        np.array([(*_face_doubt(face, known, regions[0].is_bilevel), *known, 0)], np.float32),
+        np.array([(*_face_doubt(face, regions[0].is_bilevel), *known, 0)], np.float32),
+        np.array([(*SiblingDoubt(face.common_share, undisputed_rivals), *known, 0)], np.float32),
     )
 
 
@@ -290,7 +309,7 @@ def _region_doubt(region: RegionFacts, place: PlaceFacts, face: FaceFacts, moved
     )
 
 
-def _face_doubt(face: FaceFacts, known: Known, is_bilevel: float) -> FaceDoubt:
+def _face_doubt(face: FaceFacts, is_bilevel: float) -> FaceDoubt:
     return FaceDoubt(
         new_block=log1p(face.new_block),
         new_block_height=log1p(face.new_block_height),
@@ -298,7 +317,6 @@ def _face_doubt(face: FaceFacts, known: Known, is_bilevel: float) -> FaceDoubt:
         new_block_off_centre_y=face.new_block_off_centre_y,
         larger=log1p(max(face.longer, face.taller)),
         common_share=face.common_share,
-        undisputed_rivals=known.rivals * max(1 - 4 * known.own_share, 0) / (1 + 2 * known.disputes),
         found_share=face.found_share,
         sure_ink=log1p(face.sure_ink),
         is_bilevel=is_bilevel,

@@ -6,8 +6,7 @@ import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Floats
 from mailprint.record.ink import Sort
-from mailprint.retrieval.fingerprint.evidence import Evidence
-from mailprint.retrieval.fingerprint.weigh import DIFFERS, Weighing
+from mailprint.retrieval.fingerprint.evidence import Evidence, SpotFact
 
 _LOOK_ALIKE = 0.5  # the share of a region that is found
 _UNLIKENESS_OF_A_SPOT = 0.02
@@ -32,9 +31,10 @@ class Leads:
         self._by_letter: dict[str, Lead] = {}
         self._followed: Floats = np.empty((0, 2), np.float32)
 
-    def note(self, piece_id: str, evidence: Evidence, weighing: Weighing) -> None:
-        for region, weights in zip(evidence.regions, weighing.spots, strict=True):
-            facts, differing = region.facts, np.argsort(weights)[: np.count_nonzero(weights < DIFFERS)]
+    def note(self, piece_id: str, evidence: Evidence) -> None:
+        for region in evidence.regions:
+            facts, worst_first = region.facts, np.argsort(-region.spots[:, SpotFact.CHANGED])
+            differing = worst_first[region.looks_changed[worst_first]]
             if len(differing) and facts.found_share >= _LOOK_ALIKE and not facts.is_two_toned:
                 self._by_letter[piece_id] = Lead(
                     region.spot_places[differing, 2:] / COARSE,

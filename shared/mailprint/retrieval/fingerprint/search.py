@@ -36,6 +36,7 @@ _NEARLY_THE_SAME = 0.8  # likeness
 _GLANCES_AT_ONCE, _MOST_GLANCES, _WORTH_MEASURING = 32, 160, 2
 _GLANCES_A_HOLDER = 4  # a code is found again in only some of the letters that have its print
 _RESEMBLING_CODES, _RESEMBLING_SHARE = 6, 0.05
+_MOSTLY_FOUND = 0.5
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ class Weighed:
 
     @property
     def could_be(self) -> bool:
-        return self.evidence.is_complete and self.weighing.log_odds > COULD_BE
+        return self.evidence.is_complete and self.weighing.fit > COULD_BE
 
 
 @dataclass(frozen=True)
@@ -80,10 +81,13 @@ class Search:
         """`top` is how many letters the caller wants to list."""
         best = list(islice(self._stored(self._tally.ranked(), top), top))
         self._seek_a_fit(max(_CONTENDING * best[0].votes if best else 0, _LEAST_VOTES))
+        if not self._fits():
+            self._measure_the_most_alike()
         if fits := self._fits():
             self._seek_twins(_TWIN * min(fit.suspect.votes for fit in fits))
         self._look_where_others_differ()
-        resembling = self._resembling()
+        alike = (each for each in self._weighed.values() if each.could_be or self._resembles(each))
+        resembling = max(alike, key=lambda each: each.weighing.log_odds, default=None)
         weighed = sorted(self._weighed.values(), key=lambda each: (not each.could_be, -each.weighing.log_odds))
         others = [suspect for suspect in best if suspect.piece_id not in self._weighed | self._unsettled]
         return Findings(weighed, list(self._unsettled.values()), others, resembling)
@@ -183,7 +187,7 @@ class Search:
             spot_weights[len(comparison.regions)] = float(self._scales.spot_weights(region).sum())
         self.comparisons[suspect.piece_id] = comparison
         if not (weighed := self._weigh(suspect)).could_be:
-            self.leads.note(suspect.piece_id, weighed.evidence, weighed.weighing)
+            self.leads.note(suspect.piece_id, weighed.evidence)
 
     def _weigh(self, suspect: Suspect) -> Weighed:
         evidence = self.comparisons[suspect.piece_id].evidence()
@@ -191,19 +195,23 @@ class Search:
         return self._weighed[suspect.piece_id]
 
     def _look_where_others_differ(self) -> None:
-        for fit in self._fits():
-            if len(disputed := self.leads.disputed(fit.suspect.piece_id)):
-                self.comparisons[fit.suspect.piece_id].look_at(disputed)
-                self._weigh(fit.suspect)
+        """This can rule a letter out, and can also show that print which seemed common is its own."""
+        for piece_id, weighed in self._weighed.items():
+            if weighed.evidence.is_complete and len(disputed := self.leads.disputed(piece_id)):
+                self.comparisons[piece_id].look_at(disputed)
+                self._weigh(weighed.suspect)
 
-    def _resembling(self) -> Weighed | None:
-        def resembles(suspect: Suspect) -> bool:
-            return suspect.agreeing >= max(_RESEMBLING_CODES, _RESEMBLING_SHARE * self._tally.codes)
+    def _measure_the_most_alike(self) -> None:
+        """A letter gets few votes if it shares only what its whole mailing does."""
+        if self._budget.is_spent or any(map(self._resembles, self._weighed.values())):
+            return
+        suspect = self._tally.most_alike()
+        if suspect and self._has_many_codes(suspect) and any(self._stored(iter([suspect]), 1)):
+            self._measure(suspect)
 
-        if not self._fits() and not any(resembles(each.suspect) for each in self._weighed.values()):
-            # It may have got few votes, if it shares only what its whole mailing does.
-            suspect = self._tally.most_alike()
-            if suspect and resembles(suspect) and not self._budget.is_spent and any(self._stored(iter([suspect]), 1)):
-                self._measure(suspect)
-        alike = [each for each in self._weighed.values() if each.could_be or resembles(each.suspect)]
-        return max(alike, key=lambda each: each.weighing.log_odds, default=None)
+    def _has_many_codes(self, suspect: Suspect) -> bool:
+        return suspect.agreeing >= max(_RESEMBLING_CODES, _RESEMBLING_SHARE * self._tally.codes)
+
+    def _resembles(self, weighed: Weighed) -> bool:
+        is_mostly_found = weighed.evidence.is_complete and weighed.evidence.face.found_share > _MOSTLY_FOUND
+        return is_mostly_found or self._has_many_codes(weighed.suspect)

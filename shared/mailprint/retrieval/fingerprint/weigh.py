@@ -5,7 +5,9 @@ weight, the logarithm of the chance that nothing is amiss there, and the weights
 that it is the same letter. Print that is the letter's own gives support, which excuses what the query lacks or has
 besides. It never excuses a spot: no amount of print that fits makes up for one glyph that differs.
 
-`training/scales.py` fits the four small networks that give these, and holds them to the directions of `inputs.py`.
+A letter may fit and yet have nothing of its own, like a bare reply envelope. One more weight stands for that.
+
+`training/scales.py` fits the small networks that give these, and holds them to the directions of `inputs.py`.
 """
 
 import math
@@ -17,13 +19,13 @@ from typing import IO
 
 import numpy as np
 
-from mailprint.record.arrays import Floats
+from mailprint.record.arrays import Floats, Pixels
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence
 from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, Inputs, has_weight, inputs_of, spot_inputs
 
 DIFFERS = -0.7
-"""The weight of a spot from which it counts as a difference: even odds."""
+"""The weight from which a spot or a region counts as a difference: even odds."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,8 @@ class Weighing:
     """All weights are 0 or less."""
 
     face: float
+    sibling: float
+    """For the chance that the query is another letter of its mailing, which looks the same."""
     regions: Floats
     """The weight of each, without its spots'."""
     spots: tuple[Floats, ...]
@@ -39,8 +43,25 @@ class Weighing:
     """For each region, from 0 up: how much of the letter's own print it shows."""
 
     @cached_property
+    def _weight_of_fit(self) -> float:
+        return self.face + float(self.regions.sum() + sum(weights.sum() for weights in self.spots))
+
+    @property
+    def fit(self) -> float:
+        """The log-odds that the query shows this letter or its twin."""
+        return log_odds_of(self._weight_of_fit)
+
+    @property
     def log_odds(self) -> float:
-        return log_odds_of(self.face + float(self.regions.sum() + sum(weights.sum() for weights in self.spots)))
+        """That it shows this very letter, if no other that is stored fits."""
+        return log_odds_of(self._weight_of_fit + self.sibling)
+
+    def differing(self, evidence: Evidence) -> list[Pixels]:
+        """For each region, which spots show other print."""
+        return [
+            (spots < DIFFERS) | (region.looks_changed & (weight + spots.sum() < DIFFERS))
+            for region, weight, spots in zip(evidence.regions, self.regions, self.spots, strict=True)
+        ]
 
 
 def log_odds_of(weight: float) -> float:
@@ -70,9 +91,9 @@ class Scales:
     def add_up(self, inputs: Inputs, spots: tuple[Floats, ...]) -> Weighing:
         """`spots` holds the weights of each region's spots."""
         supports = self.output("support", inputs.supports)
-        inputs.regions[:, -1] = inputs.face[:, -1] = np.log1p(supports.sum())
-        face, regions = self.output("face", inputs.face), self.output("region", inputs.regions)
-        return Weighing(-float(face[0]), -regions, spots, supports)
+        inputs.regions[:, -1] = inputs.face[:, -1] = inputs.sibling[:, -1] = np.log1p(supports.sum())
+        face, sibling = self.output("face", inputs.face).item(), self.output("sibling", inputs.sibling).item()
+        return Weighing(-face, -sibling, -self.output("region", inputs.regions), spots, supports)
 
     def output(self, head: Head, inputs: Floats) -> Floats:
         return _head(inputs, *self.heads[head])

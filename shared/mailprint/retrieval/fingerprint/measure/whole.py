@@ -35,7 +35,7 @@ def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tupl
     for each in compress(regions, sure >= _SURELY_FOUND):
         _extend(extent, each.overlay.alignment.similarity, each.origin)
     return tuple(
-        PlaceFacts(*moved, *by_ground, *_losses(each.lost, each.origin, each.region.sort.step, extent, size))
+        PlaceFacts._make((*moved, *by_ground, *_losses(each.lost, each.origin, each.region.sort.step, extent, size)))
         for each, moved, by_ground in zip(regions, moves.tolist(), _losses_by_ground(regions, placement), strict=True)
     )
 
