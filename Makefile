@@ -23,11 +23,11 @@ soak: install-dev  ## The long fault and scale tests
 	$(BIN)/pytest -m soak
 
 train: install-dev  ## Fit every shipped weight anew; ARGS="--only scales" fits one file
-	$(BIN)/pip install --quiet --disable-pip-version-check torch==2.13.0
+	$(BIN)/pip install --quiet --disable-pip-version-check torch==2.16.0
 	$(BIN)/python -m training $(ARGS)
 
 lock: install-dev  ## Pin what pyproject.toml asks for; ARGS=--upgrade takes newer releases
-	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.15 \
 		--no-annotate --custom-compile-command "make lock" --output-file requirements.lock $(ARGS)
 
 asyncapi: install  ## Describe the messages anew after a change to their types
@@ -37,7 +37,7 @@ install: $(VENV)/.installed
 install-dev: $(VENV)/.installed-dev
 
 $(VENV)/.installed: pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or newer is needed: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 15) or sys.exit("Python 3.15 or newer is needed: try make PYTHON=python3.15")'
 	@echo "Installing Mailprint into $(VENV)"
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.lock --editable ".[local]"

@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /app
 COPY pyproject.toml requirements.lock README.md ./
 COPY shared shared
@@ -8,7 +8,7 @@ RUN venv/bin/pip install --quiet --no-cache-dir --constraint requirements.lock .
 # Numba compiles now rather than in every new container.
 RUN venv/bin/python -c "from mailprint.retrieval.lookup import warm_up; warm_up()"
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 RUN useradd --create-home --uid 10001 mailprint && install -d -o mailprint -m 700 /var/cache/mailprint
 # Numba uses its cache only where it may write.
 COPY --from=build --chown=mailprint /app/venv /app/venv

@@ -105,7 +105,7 @@ def save(model: nn.Sequential, path: Path) -> None:
     """Folds each normalisation into its convolution, with weights in the order of the matcher's windows."""
     convolutions = [layer for layer in model if isinstance(layer, nn.Conv2d)]
     normalisations = [layer for layer in model if isinstance(layer, nn.BatchNorm2d)]
-    layers = [*map(nn.utils.fuse_conv_bn_eval, convolutions, normalisations), convolutions[-1]]
+    layers = [*map(nn.utils.fuse_conv_bn_eval, convolutions, normalisations, strict=False), convolutions[-1]]
     arrays = {}
     for number, layer in enumerate(layers):
         assert layer.bias is not None

@@ -39,7 +39,7 @@ class Batch:
     name_weights: Tensor
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair]) -> "Batch":
+    def of(cls, pairs: Sequence[Pair]) -> Batch:
         regions, supports, faces, siblings = zip(*(inputs_of(pair.evidence) for pair in pairs), strict=True)
         spots = [np.concatenate([spot_inputs(region) for region in pair.evidence.regions]) for pair in pairs]
         owners = (np.repeat(np.arange(len(pairs)), [len(rows) for rows in table]) for table in (regions, spots))

@@ -53,7 +53,7 @@ class Pass:
     seed: str
 
     @classmethod
-    def of(cls, letter: Letter, chances: dict[str, float], seed: str, profile: Profile) -> "Pass":
+    def of(cls, letter: Letter, chances: dict[str, float], seed: str, profile: Profile) -> Pass:
         rng = seeded("conditions", seed)
         conditions = [name for name, chance in chances.items() if rng.random() < chance]
         exposure = expose(letter, conditions, seed, profile)

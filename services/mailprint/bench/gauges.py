@@ -27,7 +27,7 @@ class Latency:
     p99_ms: float
 
     @classmethod
-    def of(cls, seconds: Sequence[float]) -> "Latency":
+    def of(cls, seconds: Sequence[float]) -> Latency:
         return cls(len(seconds), 1000 * float(np.median(seconds)), 1000 * float(np.percentile(seconds, 99)))
 
 

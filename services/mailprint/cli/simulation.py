@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 from PIL import ImageFont
@@ -11,8 +11,6 @@ from PIL import ImageFont
 from mailprint.cli.batch import progress_bar
 from mailprint.runtime.errors import UserError
 from mailprint.simulate.profiles import PROFILES, Profile
-
-T = TypeVar("T")
 
 Letters = Annotated[int, typer.Option(min=1, help="How many letters to simulate.")]
 Lookups = Annotated[int, typer.Option(min=0, help="How many second passes to simulate; a fifth are of strangers.")]
@@ -36,6 +34,6 @@ def chosen_profile(name: str, fonts: list[Path] | None = None) -> Profile:
     return replace(PROFILES[name], fonts=tuple(map(str, fonts or ())))
 
 
-def with_progress(items: Iterable[T], total: int, description: str) -> Iterable[T]:
+def with_progress[T](items: Iterable[T], total: int, description: str) -> Iterable[T]:
     with progress_bar() as progress:
         yield from progress.track(items, total, description=description)

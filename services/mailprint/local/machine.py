@@ -13,7 +13,7 @@ def _cgroup_limit(name: str) -> list[int]:
     """The numbers in a limit's file. Empty where there is no such limit."""
     try:
         return [int(word) for word in (CGROUP / name).read_text().split()]
-    except (OSError, ValueError):  # an unlimited one reads "max"
+    except OSError, ValueError:  # an unlimited one reads "max"
         return []
 
 

@@ -35,7 +35,7 @@ def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str
         try:
             with redis.Redis.from_url(url) as client:
                 return bool(client.ping())
-        except (redis.ConnectionError, redis.TimeoutError):
+        except redis.ConnectionError, redis.TimeoutError:
             return False
 
     command = (server_prefix() / "bin/redis-server", "redis.conf")

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from pydantic import ValidationError
 
@@ -24,7 +24,6 @@ from mailprint.messages.requests import FirstPass, Lookup, Request, Update, desc
 from mailprint.runtime.clock import now_ms
 from mailprint.runtime.errors import UserError
 
-R = TypeVar("R", bound=Request)
 Time = datetime | int | str
 
 
@@ -36,7 +35,7 @@ class Refused(UserError):
         self.reason, self.detail = reason, detail
 
 
-def build_request(kind: type[R], **fields: Any) -> R:
+def build_request[R: Request](kind: type[R], **fields: Any) -> R:
     try:
         return kind(**{name: value for name, value in fields.items() if value is not None})
     except ValidationError as error:

@@ -7,11 +7,9 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from mailprint.runtime.tuning import tune_for_images
-
-T = TypeVar("T")
 
 _BATCH = 8
 _job: Callable[[int], Any]
@@ -32,7 +30,7 @@ def _run_batch(numbers: range) -> list[Any]:
     return [_job(number) for number in numbers]
 
 
-def in_parallel(
+def in_parallel[T](
     job: Callable[[int], T], count: int, workers: int | None = None, jobs_to_a_process: int = 100
 ) -> Iterator[T]:
     """Yields `job(0)` to `job(count - 1)`. The job is pickled once for each worker.

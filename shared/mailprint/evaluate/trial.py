@@ -61,7 +61,7 @@ class Findings:
     shortlists: list[ShortlistTrial] = field(default_factory=list)
     textures: list[TextureTrial] = field(default_factory=list)
 
-    def add(self, other: "Findings") -> None:
+    def add(self, other: Findings) -> None:
         self.outcomes.extend(other.outcomes)
         self.shortlists.extend(other.shortlists)
         self.textures.extend(other.textures)

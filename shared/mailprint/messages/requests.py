@@ -109,7 +109,7 @@ class Body:
         self.fault: Refusal | None = None
         try:
             self._read()
-        except (ValueError, msgpack.UnpackException):
+        except ValueError, msgpack.UnpackException:
             self.fault = Refusal("bad_message", "the body is not one whole msgpack map with string keys")
         if len(data) > MAX_BODY_BYTES:
             self.fault = Refusal("too_large", f"the body has {len(data)} bytes, over the limit of 15 MiB")

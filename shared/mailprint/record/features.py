@@ -29,7 +29,7 @@ class Features:
         return numbers.clip(-largest, largest).astype(STORED).tobytes()
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Features":
+    def from_bytes(cls, data: bytes) -> Features:
         numbers = np.frombuffer(data, STORED).astype(np.float32)
         regions = numbers[TEXTURE_WIDTH:].reshape(-1, NODE_WIDTH + TEXTURE_WIDTH)
         return cls(numbers[:TEXTURE_WIDTH], regions[:, :NODE_WIDTH].copy(), regions[:, NODE_WIDTH:].copy())

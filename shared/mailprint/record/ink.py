@@ -43,7 +43,7 @@ class Region:
     compressed: bytes
 
     @classmethod
-    def of(cls, box: Box, sort: Sort, contrast: int, tones: Pixels) -> "Region":
+    def of(cls, box: Box, sort: Sort, contrast: int, tones: Pixels) -> Region:
         region = cls(box, sort, contrast, compress(tones))
         vars(region)["darkness"] = tones * _TONE  # fills the cache: the index's codes are made from it next
         return region
@@ -84,7 +84,7 @@ class Ink:
         )
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Ink":
+    def from_bytes(cls, data: bytes) -> Ink:
         """Raises `NewerFormat`, or `ValueError` if the bytes are damaged."""
         if data and data[0] > FORMAT_VERSION:
             raise NewerFormat(data[0])

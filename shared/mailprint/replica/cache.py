@@ -79,7 +79,7 @@ class SegmentCache:
         """None if the file is missing or damaged."""
         try:
             buffer = _mapped(self._path(ref))
-        except (FileNotFoundError, ValueError):  # an empty file cannot be mapped
+        except FileNotFoundError, ValueError:  # an empty file cannot be mapped
             return None
         return Segment.from_buffer(buffer) if zlib.crc32(buffer) == ref.checksum else None
 

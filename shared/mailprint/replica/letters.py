@@ -22,7 +22,7 @@ def from_records(store: Store, piece_ids: Iterable[str]) -> list[Indexed]:
                 codes, category = letter_codes(Ink.from_bytes(record.ink)), record.head.category
                 LookTable.build([record.features], [category])  # fails here, not in the midst of a segment
                 letters.append(Indexed(piece_id, CODES_VERSION, codes, record.features, category, record.expires_at))
-        except (StoreDown, NewerFormat):
+        except StoreDown, NewerFormat:
             raise
         except Exception:
             log.exception("a damaged record is left out of the index", extra={"piece_id": piece_id})

@@ -30,14 +30,14 @@ class Model:
     """A digest of those that the features were selected for."""
 
     @classmethod
-    def learn(cls, tables: Sequence[LookTable], anchors: int = ANCHORS) -> "Model":
+    def learn(cls, tables: Sequence[LookTable], anchors: int = ANCHORS) -> Model:
         """The tables must hold at least one letter. Large ones are sampled."""
         rows = sample_rows(tables, _ANCHOR_SAMPLE)
         sample = Graphs.joined([table.graphs.take(own) for table, own in zip(tables, rows, strict=True)])
         letters = sum(map(len, tables))
         return cls(choose_anchors(sample, anchors), TextureModel.learn(tables), letters, anchors, _digest(tables))
 
-    def renewed(self, tables: Sequence[LookTable]) -> "Model":
+    def renewed(self, tables: Sequence[LookTable]) -> Model:
         """This model itself, unless the store has doubled or halved, or its categories have changed."""
         letters = sum(map(len, tables))
         if not letters:
@@ -62,7 +62,7 @@ class Model:
         return bytes(msgpack.packb(fields, use_single_float=True))
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Model":
+    def from_bytes(cls, data: bytes) -> Model:
         fields = msgpack.unpackb(data)
         nodes = np.frombuffer(fields["anchor_nodes"], STORED).reshape(-1, NODE_WIDTH)
         letter_scale, region_scale = (Scale(*np.array(scale, np.float32)) for scale in fields["scales"])

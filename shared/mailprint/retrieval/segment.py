@@ -117,7 +117,7 @@ class Segment:
         )
 
     @classmethod
-    def merge(cls, segments: Sequence["Segment"], now: int, without: Collection[str] = ()) -> Self | None:
+    def merge(cls, segments: Sequence[Segment], now: int, without: Collection[str] = ()) -> Self | None:
         """The letters that have not expired, each once, as the latest segment has it. None if there are none."""
         seen = {piece_id.encode() for piece_id in without}
         keep: list[NDArray[np.bool_]] = []

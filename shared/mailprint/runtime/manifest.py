@@ -86,7 +86,7 @@ def _json_records(path: Path, text: str) -> Records:
         if line.strip():
             try:
                 records.append((number, list(json.loads(line).items())))
-            except (ValueError, AttributeError, RecursionError):
+            except ValueError, AttributeError, RecursionError:
                 raise Row(path, number, {}).error("expected one JSON object on each line") from None
     return records
 

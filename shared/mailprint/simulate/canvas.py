@@ -5,7 +5,7 @@ On a sheet 0 is black. A mask holds the share of each pixel that ink covers, 255
 
 import hashlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -16,9 +16,6 @@ from mailprint.record.arrays import Pixels
 
 DPI = 200
 MM = DPI / 25.4
-
-
-T = TypeVar("T")
 
 
 class Rect(NamedTuple):
@@ -33,10 +30,10 @@ class Rect(NamedTuple):
             max(self.top, 0) : max(self.top + self.height, 0), max(self.left, 0) : max(self.left + self.width, 0)
         ]
 
-    def grown(self, margin: int) -> "Rect":
+    def grown(self, margin: int) -> Rect:
         return Rect(self.left - margin, self.top - margin, self.width + 2 * margin, self.height + 2 * margin)
 
-    def overlaps(self, other: "Rect") -> bool:
+    def overlaps(self, other: Rect) -> bool:
         return (
             self.left < other.left + other.width
             and other.left < self.left + self.width
@@ -51,7 +48,7 @@ def seeded(*key: int | str) -> Generator:
     return np.random.default_rng(int.from_bytes(digest))
 
 
-def pick(rng: Generator, options: Sequence[T]) -> T:
+def pick[T](rng: Generator, options: Sequence[T]) -> T:
     return options[int(rng.integers(len(options)))]
 
 

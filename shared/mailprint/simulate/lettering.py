@@ -39,7 +39,7 @@ class Typeface:
     capitals: bool = False
     leading: float = 1.25
 
-    def sized(self, size: float) -> "Typeface":
+    def sized(self, size: float) -> Typeface:
         return replace(self, size=size)
 
 

@@ -73,7 +73,7 @@ class Envelope:
     wrapped: bool = False
     """The sheet slides in a plastic wrap, and the fields are on the wrap."""
 
-    def letter(self, number: int, placed_as: int | None = None) -> "Letter":
+    def letter(self, number: int, placed_as: int | None = None) -> Letter:
         """With `placed_as`, each field is off by just as much as on that letter."""
         entries = [
             _entry(
@@ -86,7 +86,7 @@ class Envelope:
         ]
         return Letter(self, self.fields[0].text(number), tuple(entries))
 
-    def addressed(self, lines: Sequence[str], number: int = 0) -> "Letter":
+    def addressed(self, lines: Sequence[str], number: int = 0) -> Letter:
         address = replace(self.fields[0], text=lambda _: tuple(lines))
         return replace(self, fields=(address, *self.fields[1:])).letter(number)
 

@@ -77,7 +77,7 @@ class Street:
     number_first: bool
 
     @classmethod
-    def random(cls, rng: Generator, script: Script, towns: Lines = ()) -> "Street":
+    def random(cls, rng: Generator, script: Script, towns: Lines = ()) -> Street:
         name = word(rng, script) + pick(rng, _STREET_ENDINGS.get(script, [""]))
         return cls(name, pick(rng, towns) if towns else town(rng, script), script, rng.random() < 0.5)
 

@@ -64,7 +64,7 @@ class Answer:
         outcome = [piece_id for piece_id, _ in self.candidates] if self.status == "ranked" else sorted(self.named)
         return event_id("lookup", self.lookup_id, self.image_digest, self.method, self.status, self.reason, outcome)
 
-    def erased(self) -> "Answer":
+    def erased(self) -> Answer:
         """Takes the place of an answer that named a forgotten letter, so that a redelivery records nothing anew."""
         seen = self.recorded_at
         return Answer(

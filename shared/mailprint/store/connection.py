@@ -207,7 +207,7 @@ class Store:
         for url in others:
             try:
                 return self._open(url.strip())
-            except (RedisError, RedisClusterException):
+            except RedisError, RedisClusterException:
                 continue
         return self._open(last.strip())
 

@@ -101,7 +101,7 @@ class IndexState:
 def _parse(body: bytes | None) -> Manifest | None:
     try:
         return Manifest.from_bytes(body or b"")
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         return None
 
 

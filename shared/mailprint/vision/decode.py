@@ -66,7 +66,7 @@ def decode_image(data: bytes, dpi: float | None = None, default_dpi: float = 200
 def _refusing() -> Iterator[None]:
     try:
         yield
-    except (ImageRefused, MemoryError):
+    except ImageRefused, MemoryError:
         raise
     except UnidentifiedImageError:
         raise BadImage("the bytes are not a whole JPEG, PNG, TIFF, JPEG 2000, BMP, PNM or WebP file") from None

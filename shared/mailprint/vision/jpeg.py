@@ -26,7 +26,7 @@ def jpeg_dpi(image: Image.Image) -> tuple[float, float]:
         inches = _INCHES_A_UNIT[exif.get(tags.ResolutionUnit, 2)]
         across = exif[tags.XResolution]
         return float(across) / inches, float(exif.get(tags.YResolution, across)) / inches
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         across, down = image.info.get("jfif_density", (1, 1))
         return 1, down / (across or 1)
 

@@ -38,13 +38,13 @@ class Layer:
     """The 2 x 3 map from a pixel of the layer to its place in `source`."""
 
     @classmethod
-    def dark(cls, sort: Sort, grey: Pixels, in_view: Pixels, source: Pixels, to_source: Affine) -> "Layer":
+    def dark(cls, sort: Sort, grey: Pixels, in_view: Pixels, source: Pixels, to_source: Affine) -> Layer:
         lightest = cv2.morphologyEx(grey, cv2.MORPH_CLOSE, _WIDEST_STROKE)
         grain = quantile(lightest[::12, ::12] - grey[::12, ::12], 1 / 3)
         white = np.maximum(lightest, np.uint8(min(_DARKEST_WHITE * grain + 1, 255))) & in_view
         return cls(sort, grey, cv2.subtract(lightest, _level(grain)), white, grain, source, to_source)
 
-    def light(self) -> "Layer":
+    def light(self) -> Layer:
         """The light ink of the face whose dark ink this is."""
         ground = cv2.add(cv2.morphologyEx(self.grey, cv2.MORPH_OPEN, _WIDEST_STROKE), _level(self.grain))
         white = cv2.blur(cv2.dilate(self.white, _WIDEST_STROKE), _WIDEST_STROKE.shape)

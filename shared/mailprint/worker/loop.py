@@ -149,7 +149,7 @@ class Worker:
             raise Refusal(error.reason, str(error)) from None
         except NewerFormat as error:
             raise Refusal("internal_error", str(error)) from None
-        except (Refusal, StoreDown, BrokerDown):
+        except Refusal, StoreDown, BrokerDown:
             raise
         except Exception as error:
             log.exception("a message could not be handled", extra={"id": body.id})

@@ -34,6 +34,8 @@ _PATIENCE, _PATIENCE_AFTER_A_FIT = 5, 2  # failures in a row
 _MOST_LEADS = 3
 _NEARLY_THE_SAME = 0.8  # likeness
 _GLANCES_AT_ONCE, _MOST_GLANCES, _WORTH_MEASURING = 32, 160, 2
+_GLANCED_PLACES, _GLANCES_FOR_A_TWIN = 2, 8
+_TWINS_APART = 0.08  # in the correlation of a glance
 _GLANCES_A_HOLDER = 4  # a code is found again in only some of the letters that have its print
 _RESEMBLING_CODES, _RESEMBLING_SHARE = 6, 0.05
 _MOSTLY_FOUND = 0.5
@@ -111,8 +113,12 @@ class Search:
 
     def _seek_twins(self, least_votes: float) -> None:
         self._go_through(self._with_votes(least_votes))
-        if not self._budget.is_spent and (lead := self.leads.fresh()) and lead.likeness > _NEARLY_THE_SAME:
-            self._follow(lead)
+        if not self._budget.is_spent and (lead := self.leads.nearest()) and lead.likeness > _NEARLY_THE_SAME:
+            # In a street a twin from another camera can have the fewest votes of all.
+            least = self._glance(self._fits()[0].suspect, lead) - _TWINS_APART
+            crowd = islice(self._crowd(lead, _GLANCES_FOR_A_TWIN), _GLANCES_FOR_A_TWIN)
+            glanced = sorted(((self._glance(each, lead), each) for each in crowd), key=lambda pair: -pair[0])
+            self._go_through(suspect for likeness, suspect in glanced if likeness >= least)
 
     def _with_votes(self, least: float) -> Iterator[Suspect]:
         return takewhile(lambda suspect: suspect.votes >= least, self._tally.ranked())
@@ -123,17 +129,19 @@ class Search:
 
     def _comb(self, lead: Lead) -> None:
         """Glances at the disputed glyphs of the whole crowd: after a poor camera, codes do not tell digits apart."""
-        places, most = lead.places[:2], min(int(_GLANCES_A_HOLDER * lead.holders), _MOST_GLANCES)
-        ranked = islice(self._tally.ranked_at(places, lead.sort), most)
-        crowd = self._stored((each for each in ranked if each.piece_id not in self._weighed), _GLANCES_AT_ONCE)
-
-        def unlikeness(suspect: Suspect) -> float:
-            self._budget.spend(costs.GLANCE)
-            ink = self._ink_of(suspect)
-            return -glance(Placement.by_votes(ink, self._query, suspect), places, lead.sort) if ink else 1
-
+        crowd = islice(self._crowd(lead, _GLANCES_AT_ONCE), min(int(_GLANCES_A_HOLDER * lead.holders), _MOST_GLANCES))
         while self._is_seeking and (batch := list(islice(crowd, _GLANCES_AT_ONCE))):
-            self._go_through(iter(sorted(batch, key=unlikeness)[:_WORTH_MEASURING]))
+            self._go_through(iter(sorted(batch, key=lambda each: -self._glance(each, lead))[:_WORTH_MEASURING]))
+
+    def _crowd(self, lead: Lead, batch_size: int) -> Iterator[Suspect]:
+        ranked = self._tally.ranked_at(lead.places[:_GLANCED_PLACES], lead.sort)
+        return self._stored((each for each in ranked if each.piece_id not in self._weighed), batch_size)
+
+    def _glance(self, suspect: Suspect, lead: Lead) -> float:
+        self._budget.spend(costs.GLANCE)
+        if not (ink := self._ink_of(suspect)):
+            return -1
+        return glance(Placement.by_votes(ink, self._query, suspect), lead.places[:_GLANCED_PLACES], lead.sort)
 
     def _go_through(self, ranked: Iterator[Suspect], until_a_lead: bool = False) -> None:
         """Measures letters in this order until several in a row fail."""

@@ -76,7 +76,7 @@ class Scales:
     """The weights and biases of each network's three layers, and the weights that pass them by."""
 
     @classmethod
-    def read(cls, file: IO[bytes]) -> "Scales":
+    def read(cls, file: IO[bytes]) -> Scales:
         with np.load(file) as saved:
             return cls({head: tuple(saved[f"{head}{number}"] for number in range(7)) for head in DIRECTIONS})
 

@@ -21,35 +21,35 @@ class Graphs:
     """Graph `i` is `nodes[starts[i] : starts[i + 1]]`."""
 
     @classmethod
-    def of(cls, graphs: Sequence[Floats]) -> "Graphs":
+    def of(cls, graphs: Sequence[Floats]) -> Graphs:
         return cls._from_sizes(graphs, np.array([len(graph) for graph in graphs], np.int64))
 
     @classmethod
-    def joined(cls, runs: Sequence["Graphs"]) -> "Graphs":
+    def joined(cls, runs: Sequence[Graphs]) -> Graphs:
         sizes = np.concatenate([np.empty(0, np.int64), *(run.sizes() for run in runs)])
         return cls._from_sizes([run.nodes for run in runs], sizes)
 
     @classmethod
-    def _from_sizes(cls, nodes: Sequence[NDArray[Any]], sizes: Rows) -> "Graphs":
+    def _from_sizes(cls, nodes: Sequence[NDArray[Any]], sizes: Rows) -> Graphs:
         starts = np.concatenate([[0], sizes.cumsum()]).astype(np.uint32)
         return cls(np.concatenate([np.empty((0, NODE_WIDTH)), *nodes], dtype=STORED), starts)
 
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def same_as(self, other: "Graphs") -> bool:
+    def same_as(self, other: Graphs) -> bool:
         return np.array_equal(self.starts, other.starts) and np.array_equal(self.nodes, other.nodes)
 
     def sizes(self) -> Rows:
         return np.diff(self.starts).astype(np.int64)
 
-    def take(self, rows: Rows) -> "Graphs":
+    def take(self, rows: Rows) -> Graphs:
         firsts = self.starts[rows].astype(np.int64)
         sizes = self.starts[rows + 1] - firsts
         shifts = np.repeat(firsts - (sizes.cumsum() - sizes), sizes)
         return self._from_sizes([self.nodes[np.arange(len(shifts)) + shifts]], sizes)
 
-    def distances(self, few: "Graphs") -> Floats:
+    def distances(self, few: Graphs) -> Floats:
         """One row for each of these graphs, and one column for each of the few."""
         return distance_matrix(*self._for_kernels(), *few._for_kernels())
 

@@ -26,7 +26,7 @@ class Scale:
     deviation: Floats
 
     @classmethod
-    def of(cls, samples: NDArray[Any]) -> "Scale":
+    def of(cls, samples: NDArray[Any]) -> Scale:
         deviation = samples.std(axis=0, dtype=np.float64).astype(np.float32)
         return cls(samples.mean(axis=0, dtype=np.float32), np.where(deviation > 0, deviation, np.float32(1)))
 

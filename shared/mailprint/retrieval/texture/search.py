@@ -32,7 +32,7 @@ class _Examples:
     letters: Rows
 
     @classmethod
-    def of(cls, tables: Sequence[LookTable]) -> "_Examples":
+    def of(cls, tables: Sequence[LookTable]) -> _Examples:
         firsts = np.cumsum([0, *map(len, tables)])
         return cls(
             np.concatenate([table.examples for table in tables]),
@@ -48,14 +48,14 @@ class TextureModel:
     features: Subset = PAPER_FEATURES
 
     @classmethod
-    def scaled_to(cls, tables: Sequence[LookTable]) -> "TextureModel":
+    def scaled_to(cls, tables: Sequence[LookTable]) -> TextureModel:
         """Z-scores from the stored letters, with the paper's six features."""
         sample = [table.textures[rows] for table, rows in zip(tables, sample_rows(tables, _SCALE_SAMPLE), strict=True)]
         letter_scale, regions = Scale.of(np.concatenate(sample)), np.concatenate([table.examples for table in tables])
         return cls(letter_scale, Scale.of(regions) if len(regions) else letter_scale)
 
     @classmethod
-    def learn(cls, tables: Sequence[LookTable]) -> "TextureModel":
+    def learn(cls, tables: Sequence[LookTable]) -> TextureModel:
         """Also selects the six features that best tell the categories apart, if there are any to tell apart."""
         model, examples = cls.scaled_to(tables), _Examples.of(tables)
         letters, firsts = np.unique(examples.letters, return_index=True)

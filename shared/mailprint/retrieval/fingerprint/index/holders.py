@@ -68,7 +68,7 @@ def table_of_rarest(letters: Sequence[Codes], piece_ids: Sequence[str], earlier:
     found = neighbours(codes, earlier, 1, _DOUBTED)
     CodeTable.build(codes, rows).search(codes, _DOUBTED, 0, np.zeros(len(letters), np.uint8), OPEN, found)
     others = np.split(found.holders[:, 0] - 1, np.cumsum([len(letter) for letter in letters])[:-1])
-    powers = np.concatenate([np.empty(0, np.int64), *map(_weight_powers, others, piece_ids)])
+    powers = np.concatenate([np.empty(0, np.int64), *map(_weight_powers, others, piece_ids, strict=True)])
     kept = powers >= 0
     return CodeTable.build(codes[kept], rows[kept], powers[kept])
 

@@ -61,7 +61,7 @@ class Neighbours:
     """Shape (codes, 2): those that have it in about the same place, and those that have it anywhere."""
 
     @classmethod
-    def none(cls, codes: int, wanted: int) -> "Neighbours":
+    def none(cls, codes: int, wanted: int) -> Neighbours:
         letters, entries = np.zeros((2, codes, wanted), np.int64)
         return cls(np.full((codes, wanted), FARTHEST, np.int64), letters, entries, np.zeros((codes, 2), np.float32))
 
@@ -89,14 +89,14 @@ class CodeTable:
             array.flags.writeable = False  # as mapped arrays are, so that one compiled search serves both
 
     @classmethod
-    def build(cls, codes: Codes, rows: Integers, weight_powers: Integers | int = 0) -> "CodeTable":
+    def build(cls, codes: Codes, rows: Integers, weight_powers: Integers | int = 0) -> CodeTable:
         order = np.argsort(codes[:, EVEN])
         return cls._of(
             codes[order, EVEN], codes[order, ODD], (rows | weight_powers << ROW_BITS).astype(np.uint32)[order]
         )
 
     @classmethod
-    def merge(cls, tables: Sequence["CodeTable"], keep: Sequence[NDArray[np.bool_]]) -> "CodeTable":
+    def merge(cls, tables: Sequence[CodeTable], keep: Sequence[NDArray[np.bool_]]) -> CodeTable:
         """The rows that `keep` marks in each table, renumbered in order."""
         numbers = np.split(np.cumsum(np.concatenate([[0], *keep]))[1:] - 1, np.cumsum([len(mask) for mask in keep]))
         size = sum(_kept_codes(table.rows, np.array(mask)) for table, mask in zip(tables, keep, strict=True))
@@ -111,7 +111,7 @@ class CodeTable:
         return cls._of(*merged)
 
     @classmethod
-    def _of(cls, even: Words, odd: Words, rows: Rows) -> "CodeTable":
+    def _of(cls, even: Words, odd: Words, rows: Rows) -> CodeTable:
         bits = max((len(even) // _BUCKET).bit_length(), min(len(even).bit_length() + 1, _FEWEST_BITS))
         firsts = np.arange(2**bits, dtype=np.uint64) << np.uint64(64 - bits)
         return cls(even, odd, rows, np.append(np.searchsorted(even, firsts), len(even)).astype(np.uint32))
@@ -120,7 +120,7 @@ class CodeTable:
         return {"even": self.even, "odd": self.odd, "rows": self.rows, "starts": self.starts}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "CodeTable":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> CodeTable:
         return cls(arrays["even"], arrays["odd"], arrays["rows"], arrays["starts"])
 
     def search(self, codes: Codes, doubted: int, number: int, states: Pixels, state: int, found: Neighbours) -> None:

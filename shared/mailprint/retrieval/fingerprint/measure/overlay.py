@@ -55,7 +55,7 @@ class Overlay:
     @classmethod
     def of(
         cls, alone: Pixels, fine: Pixels, sort: Sort, query: Query, *placing: *tuple[Floats, Floats, float, bool]
-    ) -> "Overlay":
+    ) -> Overlay:
         """`alone` is the region `with_margin`. `placing` is what `align` takes, and counts the margin in."""
         own, soft = softened(halved(alone)), query.soft(sort)
         stored, alignment = softened(halved(fine)), align(own, soft, *placing)

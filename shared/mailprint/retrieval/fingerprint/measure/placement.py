@@ -32,7 +32,7 @@ class Placement:
         self._gain = 1.0
 
     @classmethod
-    def by_votes(cls, ink: Ink, query: Query, suspect: Suspect) -> "Placement":
+    def by_votes(cls, ink: Ink, query: Query, suspect: Suspect) -> Placement:
         centres = np.array([*ink.size, *query.face.size], np.float32) / (2 * COARSE)
         pairs = suspect.pairs[(-suspect.pairs[:, VOTE]).argsort(), : QUERY_Y + 1] + centres
         return cls(ink, query, suspect.flipped, pairs)

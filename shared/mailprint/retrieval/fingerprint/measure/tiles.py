@@ -97,7 +97,7 @@ def _sums(
             from_paper += amount
         else:
             under_ink += amount
-    total, ground_step = ink.sum() / _FULL_MM2, steps / (from_paper + under_ink + 0.5)
+    total, ground_step = float(ink.sum()) / _FULL_MM2, steps / (from_paper + under_ink + 0.5)
     found_share, in_picture = found / (total + 1e-6), in_picture / (total + 1e-6)
     losses = from_paper, under_ink, in_found, out_of_view
     return (total, sure, found_share, *losses, all_gained, ground_step, in_picture), lost_tiles
