@@ -27,8 +27,8 @@ from training.mail import random_profile
 
 _LETTERS, _LOOKUPS = 24, 44  # of a day
 _COPIES, _DAYS_TO_COPIES = 12, 25  # now and then, a day's letters are many copies of a few
-_HARD_KINDS: tuple[tuple[Kind, int], ...] = (*(("bare_reply", 1), ("inbound", 1), ("magazine", 1)) * 4, ("advert", 8))
-_KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS) for _ in range(count)]
+_HARD_KINDS: Mapping[Kind, int] = {"bare_reply": 5, "inbound": 4, "magazine": 4, "advert": 8, "household": 14}
+_KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS.items()) for _ in range(count)]
 _PLAINLY_WRONG_KEPT = 0.12
 _UNANSWERABLE_WEIGHT = 0.3  # the simulator has far more of these than a centre does
 _OTHERS_WEIGHT = 0.5  # the examples have far more look-alikes that were never stored than a centre does

@@ -45,7 +45,7 @@ def houses(rng: Generator, script: Script) -> Text:
 
 
 def households(rng: Generator, script: Script) -> Text:
-    """The people of one home differ in an initial, a first name or a flat's letter."""
+    """The people of one home differ in an initial, a first name, a flat's letter, or a glyph more in the number."""
     key, towns = _key(rng), tuple(words.town(rng, script) for _ in range(6))
 
     def text(number: int) -> Lines:
@@ -53,7 +53,9 @@ def households(rng: Generator, script: Script) -> Text:
         street, family, house = words.Street.random(home, script, towns), words.word(home, script), home.integers(1, 99)
         initial = home.permutation(list(ascii_uppercase))[member]
         first_name = list(dict.fromkeys(words.word(home, script) for _ in range(4 * GROUP)))[member]
-        name, flat = pick(home, ((f"{initial}. {family}", ""), (f"{first_name} {family}", ""), (family, initial)))
+        further = ("", *home.permutation(list("1234567890abcd")))[member]
+        names = f"{initial}. {family}", f"{first_name} {family}"
+        name, flat = pick(home, (*((name, "") for name in names), (family, initial), (family, further)))
         return street.address(name, f"{house}{flat}")
 
     return text
