@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from mailprint.evaluate.archive import Archive, Refusal, describe_letter
 from mailprint.evaluate.corpus import Corpus
@@ -18,11 +18,9 @@ from mailprint.evaluate.trial import Findings, Trial
 from mailprint.retrieval.lookup import Method
 from mailprint.vision.glcm import FEATURES
 
-T = TypeVar("T")
-
 
 class Progress(Protocol):
-    def __call__(self, items: Iterable[T], total: int, description: str) -> Iterable[T]: ...
+    def __call__[T](self, items: Iterable[T], total: int, description: str) -> Iterable[T]: ...
 
 
 @dataclass(frozen=True)

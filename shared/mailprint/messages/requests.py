@@ -1,6 +1,6 @@
 """What sorting machines and video coding publish, and how a body becomes one of these."""
 
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import msgpack
 from pydantic import Field, TypeAdapter, ValidationError, model_validator
@@ -97,7 +97,6 @@ class Lookup(Capture):
 
 
 REQUESTS: dict[str, type[Request]] = {kind.route: kind for kind in (FirstPass, Update, Lookup)}
-R = TypeVar("R", bound=Request)
 
 
 class Body:
@@ -159,7 +158,7 @@ class Body:
     def is_inquiry(self) -> bool:
         return self.fields.get("record") is False
 
-    def parse(self, kind: type[R]) -> R:
+    def parse[R: Request](self, kind: type[R]) -> R:
         """The request, or a Refusal."""
         if self.fault:
             raise self.fault
