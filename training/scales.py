@@ -148,7 +148,7 @@ def collect(seed: int, days: int) -> list[Pair]:
 def _report(model: Model, batch: Batch) -> str:
     with torch.no_grad():
         loss, named = model.loss(batch), model(batch)[1] >= MATCH
-    is_same, is_other = batch.is_to_be_named > 0, batch.is_same == 0
+    is_same, is_other = batch.is_to_be_named * batch.name_weights > 0, batch.is_same == 0
     return (
         f"loss {loss:.4f}, {named[is_same].sum()} of {is_same.sum()} true letters "
         f"and {named[is_other].sum()} of {is_other.sum()} others reach the odds of a match"

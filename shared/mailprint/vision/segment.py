@@ -55,20 +55,34 @@ def find_blocks(sort: Sort, cells: Cells) -> list[Block]:
     shaped, strokes = cells.shaped, cv2.subtract(cells.inked, cells.shaped)
     if not cv2.countNonZero(shaped):
         return []
+    if sort is Sort.BROAD:
+        return _remaining_groups(sort, shaped, cells, strokes)
+    near = cv2.boxFilter(shaped, -1, (5, 5), normalize=False)
+    shaped = cv2.min(shaped, (near >= 3).view(np.uint8))  # lone specks would bridge gaps
+    words = _strong_groups(sort, shaped, cells, strokes)
+    in_words = painted(words, shaped.shape)
+    rest = cv2.subtract(shaped, in_words)
+    others = _remaining_groups(sort, rest, cells, strokes)
+    # Where print is barely strong, a line's last glyph may not be, and is too small to be a block of its own.
+    scraps = cv2.subtract(rest, painted(others, shaped.shape) | cells.pictures) & cv2.dilate(in_words, _MARGIN)
+    if cv2.countNonZero(scraps):
+        words = _strong_groups(sort, shaped, cells, strokes | cv2.dilate(scraps, _FRINGE) & shaped)
+    return words + others
+
+
+def _strong_groups(sort: Sort, shaped: Pixels, cells: Cells, strokes: Pixels) -> list[Block]:
     blocks: list[Block] = []
-    if sort is not Sort.BROAD:
-        near = cv2.boxFilter(shaped, -1, (5, 5), normalize=False)
-        shaped = cv2.min(shaped, (near >= 3).view(np.uint8))  # lone specks would bridge gaps
-        for where, worth in ((1 - cells.pictures, _WORD), (cells.pictures, _WORD // 2)):
-            strong = shaped & cells.strong & where
-            blocks += _groups(sort, strong * np.uint8(worth), _GAP, strokes, cells.pictures)
-    # The rest is gathered more widely, or a picture would fall into dozens of scraps.
-    rest = cv2.subtract(shaped, painted(blocks, shaped.shape))
-    rim = -(-_RIM // sort.step)
-    rest[:rim] = rest[-rim:] = rest[:, :rim] = rest[:, -rim:] = 0
+    for where, worth in ((1 - cells.pictures, _WORD), (cells.pictures, _WORD // 2)):
+        blocks += _groups(sort, (shaped & cells.strong & where) * np.uint8(worth), _GAP, strokes, cells.pictures)
+    return blocks
+
+
+def _remaining_groups(sort: Sort, rest: Pixels, cells: Cells, strokes: Pixels) -> list[Block]:
+    """These are gathered more widely, or a picture would fall into dozens of scraps."""
     on_paper = np.where(cells.strong, np.uint8(_ENOUGH if sort is Sort.BROAD else _MARK), np.uint8(_FAINT_MARK))
-    worths = np.where(cells.pictures, np.uint8(_GRAIN), on_paper)
-    return blocks + list(_groups(sort, rest * worths, _WIDE_GAP, strokes, cells.pictures))
+    worths, rim = rest * np.where(cells.pictures, np.uint8(_GRAIN), on_paper), -(-_RIM // sort.step)
+    worths[:rim] = worths[-rim:] = worths[:, :rim] = worths[:, -rim:] = 0
+    return list(_groups(sort, worths, _WIDE_GAP, strokes, cells.pictures))
 
 
 def not_within(blocks: Sequence[Block], others: Sequence[Block], shape: tuple[int, ...]) -> list[Block]:

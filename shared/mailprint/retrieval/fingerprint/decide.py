@@ -10,7 +10,7 @@ from mailprint.retrieval.fingerprint.search import COULD_BE, MOST_LISTED, Findin
 
 MATCH = 1.5
 """The log-odds from which a letter that has no rival is named."""
-_LACKING = 2
+_LACKING = 3
 _A_WORD = 5  # square millimetres of ink
 _A_LABEL = 0.2  # the step in the tone of the ground
 
@@ -55,7 +55,8 @@ def decide(findings: Findings, top: int) -> Decision:
 def _holds_against(letter: Weighed, best: Weighed) -> bool:
     """Print that the best letter accounts for was hardly added later, so lacking it weighs more than it would alone."""
     lacking = min(letter.weighing.face - best.weighing.face, 0)
-    return letter.weighing.fit + _LACKING * lacking > COULD_BE
+    has_less_of_its_own = min(letter.weighing.sibling - best.weighing.sibling, 0)
+    return letter.weighing.fit + _LACKING * lacking + has_less_of_its_own > COULD_BE
 
 
 def _why_not(findings: Findings) -> tuple[Why, str | None]:

@@ -21,11 +21,13 @@ import numpy as np
 
 from mailprint.record.arrays import Floats, Pixels
 from mailprint.record.jit import kernel
-from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence
+from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence, SpotFact
 from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, Inputs, has_weight, inputs_of, spot_inputs
 
 DIFFERS = -0.7
 """The weight from which a spot or a region counts as a difference: even odds."""
+_VETO, _AN_ADDRESS = -1.0, 150  # square millimetres of ink
+_PLAIN_CHANGE, _PLAIN_DISAGREEMENT, _PRINT = 5, 0.35, 0.3
 
 
 @dataclass(frozen=True)
@@ -58,14 +60,28 @@ class Weighing:
 
     def differing(self, evidence: Evidence) -> list[Pixels]:
         """For each region, which spots show other print."""
+        decisive = max(DIFFERS, self._weight_of_fit / 2) if self._weight_of_fit < DIFFERS / 3 else DIFFERS
         return [
-            (spots < DIFFERS) | (region.looks_changed & (weight + spots.sum() < DIFFERS))
+            (spots < decisive) | (region.looks_changed & (weight + spots.sum() < DIFFERS))
             for region, weight, spots in zip(evidence.regions, self.regions, self.spots, strict=True)
         ]
 
 
 def log_odds_of(weight: float) -> float:
     return weight - math.log(1e-9 - math.expm1(weight))
+
+
+def _vetoes(region: RegionEvidence) -> Floats:
+    """What a plainly changed glyph weighs at least, whatever the model has learned to excuse on simulated mail.
+
+    In a large region it weighs less, since among thousands of glyphs one will look changed.
+    """
+    spots = region.spots
+    is_plain = (spots[:, SpotFact.CHANGED] > _PLAIN_CHANGE) & (spots[:, SpotFact.DISAGREEMENT] > _PLAIN_DISAGREEMENT)
+    is_plain &= spots[:, SpotFact.PICTURE] < _PRINT
+    return is_plain * np.float32(
+        _VETO * min(_AN_ADDRESS / (region.facts.ink + 1), 1) ** 2 * (not region.facts.is_two_toned)
+    )
 
 
 @dataclass(frozen=True)
@@ -83,7 +99,7 @@ class Scales:
     def spot_weights(self, region: RegionEvidence) -> Floats:
         weights = np.zeros(len(region.spots), np.float32)
         weights[has_weight(region)] = -self.output("spot", spot_inputs(region))
-        return weights
+        return np.minimum(weights, _vetoes(region))
 
     def weigh(self, evidence: Evidence) -> Weighing:
         return self.add_up(inputs_of(evidence), tuple(map(self.spot_weights, evidence.regions)))
