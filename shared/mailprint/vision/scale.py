@@ -1,7 +1,7 @@
 """Which resolutions an image may have. A file's tag can be missing or wrong, but a letter has a known size."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from mailprint.record.arrays import INK_DPI
@@ -17,6 +17,7 @@ _ENVELOPES_MM = (
     *((241, 105), (225, 98), (165, 92), (191, 98), (184, 133), (229, 152), (305, 229)),  # North America
     *((235, 120), (205, 90), (230, 120), (208, 110)),  # Japan, China
     *((148, 105), (152, 102), (210, 105)),  # postcards
+    *((297, 210), (210, 148), (279, 216)),  # sheets and magazines
 )
 _TOLERANCE = 0.02
 _PLAUSIBLE_LENGTH_MM = (85, 360)
@@ -27,7 +28,9 @@ _MOST_STORED_SIZES = 4
 
 def likely_resolutions(scan: Scan, outline: Outline, stored_sizes: Iterable[Size]) -> Iterator[float]:
     """The resolutions worth trying, best first and each once."""
-    best, *others = [scan.dpi] if scan.dpi_known else _guesses(outline, scan.dpi)
+    best, *others = (
+        [scan.dpi] if scan.dpi_known else _guesses(outline.size if outline.on_belt else scan.grey.shape, scan.dpi)
+    )
     yield best
     tried = [best]
 
@@ -48,9 +51,9 @@ def _scaled_to(outline: Outline, sizes: Iterable[Size]) -> Iterator[float]:
             yield INK_DPI * math.sqrt(long * short / math.prod(size))
 
 
-def _guesses(outline: Outline, default_dpi: float) -> list[float]:
+def _guesses(sides: Sequence[float], default_dpi: float) -> list[float]:
     """Those that make the letter a standard size, then a plausible one."""
-    long, short = max(outline.size) * 25.4, min(outline.size) * 25.4
+    long, short = max(sides) * 25.4, min(sides) * 25.4
     usual = list(dict.fromkeys((default_dpi, *_CAMERA_DPI)))
 
     def is_standard(dpi: float) -> bool:
@@ -71,5 +74,5 @@ def _guesses(outline: Outline, default_dpi: float) -> list[float]:
         and not any(math.isclose(long / length, dpi, rel_tol=_TOLERANCE) for dpi in plausible)
     ]
     if not any(map(is_standard, plausible)) and default_dpi not in plausible:
-        return [*resized, *sorted(plausible, key=rank), default_dpi]
-    return [*sorted(plausible, key=rank), *resized]
+        return [*sorted(resized, key=rank), *sorted(plausible, key=rank), default_dpi]
+    return [*sorted(plausible, key=rank), *sorted(resized, key=rank)]

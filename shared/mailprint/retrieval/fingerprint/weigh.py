@@ -76,12 +76,12 @@ def _vetoes(region: RegionEvidence) -> Floats:
 
     In a large region it weighs less, since among thousands of glyphs one will look changed.
     """
-    spots = region.spots
+    spots, facts = region.spots, region.facts
+    if facts.is_two_toned or facts.picture > _PRINT:
+        return np.zeros(len(spots), np.float32)
     is_plain = (spots[:, SpotFact.CHANGED] > _PLAIN_CHANGE) & (spots[:, SpotFact.DISAGREEMENT] > _PLAIN_DISAGREEMENT)
-    is_plain &= spots[:, SpotFact.PICTURE] < _PRINT
-    return is_plain * np.float32(
-        _VETO * min(_AN_ADDRESS / (region.facts.ink + 1), 1) ** 2 * (not region.facts.is_two_toned)
-    )
+    weight = _VETO * min(_AN_ADDRESS / (facts.ink + 1), 1) ** 2
+    return np.float32(weight) * (is_plain & (spots[:, SpotFact.PICTURE] < _PRINT))
 
 
 @dataclass(frozen=True)
