@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 # A unit is about a microsecond of one core.
-LOOKUP = 160_000
+LOOKUP = 200_000
 VIEW_PIXEL = 1 / 500
 CODE = 6
 REGION = 250
