@@ -26,7 +26,7 @@ groups:
           runbook: docs/operations.md#mailprintservicedown
 
       - alert: MailprintBacklog
-        expr: max by (queue) (mailprint_queue_messages{queue=~"mailprint.(first_pass|update|lookup)"}) > 200
+        expr: max by (queue) (mailprint_queue_messages{queue=~"mailprint.(first_pass|update|lookup|lookup.slow)"}) > 200
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -61,6 +61,14 @@ groups:
         annotations:
           summary: The store is over 85% full, or will be full within four hours.
           runbook: docs/operations.md#mailprintstorefilling
+
+      - alert: MailprintDiskFilling
+        expr: mailprint_disk_free_bytes < clamp_max(mailprint_disk_size_bytes / 5, 10e9)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The disk has only {{ $value | humanize }}B free."
+          runbook: docs/operations.md#mailprintdiskfilling
 
       - alert: MailprintIdentifiedShareFalling
         expr: |

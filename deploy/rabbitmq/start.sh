@@ -8,11 +8,15 @@ case "${BROKER_SERVICE_PASSWORD:?}${BROKER_SORTER_PASSWORD:?}${BROKER_TRACKER_PA
     ;;
 esac
 
+# The four work queues share the free space, and each takes up to twice its size on disk.
+queue_bytes=$(($(df -Pk "$HOME" | awk 'NR == 2 {print $4}') * 1024 / 12))
+
 export BROKER_DEFINITIONS="$HOME/definitions.json"
 umask 077
 sed -f - "$(dirname "$0")/definitions.json" >"$BROKER_DEFINITIONS" <<EOF
 s/<service password>/$BROKER_SERVICE_PASSWORD/
 s/<sorter password>/$BROKER_SORTER_PASSWORD/
 s/<tracker password>/$BROKER_TRACKER_PASSWORD/
+s/"max-length-bytes": [0-9]*/"max-length-bytes": $queue_bytes/
 EOF
 exec rabbitmq-server

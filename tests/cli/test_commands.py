@@ -5,6 +5,7 @@ from importlib import import_module
 import pytest
 
 from mailprint.broker.link import Link
+from mailprint.broker.topology import persistent
 from mailprint.cli.main import COMMANDS
 from mailprint.cli.output import plain
 from mailprint.local.process import free_port
@@ -70,7 +71,7 @@ def test_a_sighting_is_in_the_journey_and_the_export_as_text(site):
     rows = {
         row["event_id"]: row for row in csv.DictReader(site.run("export", "--since", "1h", "--csv").stdout.split("\n"))
     }
-    assert rows[answer.event_id]["machine"] == "'=cmd\x1b[2J"
+    assert rows[answer.event_id]["machine"] == r"'=cmd\x1b[2J"
     assert site.run("export", "--since", "2999-01-01T00:00Z").stdout == ""
 
 
@@ -86,6 +87,18 @@ def test_a_full_subscription_drops_its_oldest_is_reported_and_stops_nothing(site
     assert [event["revision"] for event in events] == [4, 5]
     site.run("subscriptions", "delete", "small")
     assert "will not fill at this rate" in site.run("status").stdout
+
+
+def test_a_subscription_holds_as_many_large_events_as_small_ones(site):
+    site.run("subscriptions", "create", "large", "piece.rejected", "--max-events", 5000)
+    with Link(site.endpoints.amqp_url) as link:
+        for _ in range(4500):
+            link.publish("", "tracker.large", bytes(16_000), persistent())
+            link.pump()
+        link.wait(lambda: not link.unconfirmed, timeout=120)
+        assert link.depth("tracker.large") == (4500, 0)
+    assert "subscription large is full or nearly" in site.run("status", status=1).stdout
+    site.run("subscriptions", "delete", "large", "--discard")
 
 
 def test_status_names_the_servers_that_are_down_without_their_passwords():

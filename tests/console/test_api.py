@@ -1,4 +1,6 @@
 import re
+import socket
+from urllib.parse import urlsplit
 
 import httpx
 import msgpack
@@ -59,3 +61,14 @@ def test_the_tracker_token_reads_journeys_and_nothing_else(site, client, api):
     assert api.delete(f"api/letters/{piece_id}").status_code == 401
     assert {api.get(f"api/{route}").status_code for route in ("lookups", f"ink/{piece_id}", "overview")} == {401}
     assert api.get(f"api/letters/{piece_id}").json()["piece_id"] == piece_id
+
+
+@pytest.mark.soak
+def test_a_request_that_stalls_is_closed(site):
+    console = urlsplit(site.endpoints.console_url)
+    token = console.fragment.removeprefix("token=")
+    upload = f"POST /api/lookups HTTP/1.1\r\nHost: a\r\nAuthorization: Bearer {token}\r\nContent-Length: 9\r\n\r\n1"
+    clients = [socket.create_connection((console.hostname, console.port), timeout=60) for _ in range(3)]
+    for client, sent in zip(clients, ("", upload[:20], upload), strict=True):
+        client.sendall(sent.encode())
+    assert [client.recv(1) for client in clients] == [b""] * 3

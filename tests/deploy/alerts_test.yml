@@ -23,7 +23,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'mailprint_queue_messages{queue="mailprint.lookup"}', values: 0x5 900x30}
-      - {series: 'mailprint_queue_messages{queue="mailprint.lookup.slow"}', values: 900x35}
+      - {series: 'mailprint_queue_messages{queue="mailprint.lookup.slow"}', values: 100x35}
       - {series: 'mailprint_queue_messages{queue="mailprint.dead"}', values: 0x15 3x20}
     alert_rule_test:
       - {alertname: MailprintBacklog, eval_time: 5m}
@@ -42,6 +42,27 @@ tests:
             exp_annotations:
               summary: 3 refused messages wait for an operator.
               runbook: docs/operations.md#mailprintdeadletters
+
+  - name: the disk fills, and a slow lane is stuck
+    interval: 1m
+    input_series:
+      - {series: mailprint_disk_size_bytes, values: 1000000000000x30}
+      - {series: mailprint_disk_free_bytes, values: 50000000000x10 5000000000x20}
+      - {series: 'mailprint_queue_messages{queue="mailprint.lookup.slow"}', values: 597x30}
+    alert_rule_test:
+      - {alertname: MailprintDiskFilling, eval_time: 10m}
+      - alertname: MailprintDiskFilling
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: The disk has only 5GB free., runbook: "docs/operations.md#mailprintdiskfilling"}
+      - alertname: MailprintBacklog
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, queue: mailprint.lookup.slow}
+            exp_annotations:
+              summary: 597 messages wait in mailprint.lookup.slow.
+              runbook: docs/operations.md#mailprintbacklog
 
   - name: a tenth of the lookups turn slow
     interval: 1m

@@ -8,6 +8,7 @@ import pytest
 
 from mailprint.local.servers import redis_server
 from mailprint.runtime.settings import load_settings
+from mailprint.store import upkeep
 from mailprint.store.connection import Store
 from support.tools import tool
 
@@ -63,5 +64,5 @@ def test_the_shipped_redis_configuration_is_durable(tmp_path):
     undone = {"appendonly": "no", "appendfsync": "no", "maxmemory-policy": "allkeys-lru"}
     with redis_server(tmp_path, "secret", config=undone | {"include": f'"{ROOT}/deploy/redis.conf"'}) as server:
         store = Store(load_settings(redis_url=server.url))
-        store.require_safe()
-        assert store.durability_faults() == []
+        upkeep.require_safe(store)
+        assert upkeep.durability_faults(store) == []

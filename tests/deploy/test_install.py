@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,17 @@ def test_the_demo_runs_from_an_install(tmp_path, source):
     report = run("venv/bin/mailprint", "demo", "--letters", "30", cwd=tmp_path)
     assert "30 of 30 letters stored" in report
     assert "Wrong matches       0" in report
+
+
+def test_the_oldest_libraries_that_are_allowed_work(tmp_path):
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    wanted = [*project["dependencies"], *project["optional-dependencies"]["local"]]
+    assert all(">=" in each for each in wanted)
+    floors = [each.split(",")[0].replace(">=", "==") for each in wanted]
+    run("venv/bin/pip", "install", "--quiet", f"{ROOT}[local]", *floors, "pytest", "hypothesis", "httpx", cwd=tmp_path)
+    tests = ["cli", "client", "messages", "runtime", "vision/test_decode.py", "console/test_api.py"]
+    run(tmp_path / "venv/bin/pytest", "-q", *(f"tests/{name}" for name in tests), cwd=ROOT)
 
 
 def test_the_dockerfiles_build_stage_gives_a_working_install(tmp_path):

@@ -25,6 +25,17 @@ def test_redis_keeps_a_write_through_a_kill(tmp_path):
         assert redis.Redis.from_url(server.url).get("letter") == b"kept"
 
 
+@pytest.mark.parametrize("torn", [b"", b"*3\r\n$3\r\nSET\r\n$1\r"])
+def test_redis_starts_after_a_power_cut_has_left_zeros_in_its_file(tmp_path, torn):
+    with redis_server(tmp_path, "secret") as server:
+        redis.Redis.from_url(server.url).set("letter", b"kept\0\0")
+        server.kill()
+        with next(tmp_path.glob("appendonlydir/*.incr.aof")).open("ab") as file:
+            file.write(torn + bytes(3_000_000))
+        server.start()
+        assert redis.Redis.from_url(server.url).get("letter") == b"kept\0\0"
+
+
 def test_a_process_that_fails_to_start_is_reported_with_its_last_words(tmp_path):
     command = [sys.executable, "-c", "raise SystemExit('no such setting')"]
     with pytest.raises(UserError, match=r"(?s)matcher stopped while starting.*no such setting"):

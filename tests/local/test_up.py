@@ -1,4 +1,5 @@
 import ipaddress
+import itertools
 import json
 import os
 import signal
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from mailprint.client import Client
+from mailprint.client import Client, NoAnswer
 from mailprint.local import fetch, machine
 from mailprint.local.folder import DataFolder, Remembered
 from mailprint.runtime.errors import UserError
@@ -94,6 +95,30 @@ def test_up_is_private_supervises_and_finds_everything_again(up):
     process.kill()
     eventually(lambda: not processes_in(folder.path))
     assert folder.endpoints() is None
+
+
+@pytest.mark.soak
+def test_up_outlasts_a_full_disk_and_carries_on_when_there_is_room(tmp_path):
+    mail, data = Mail(letters=2, profile=PROFILES["one-of-a-kind"]), tmp_path / "data"
+    data.mkdir()
+    on_a_small_disk = f'mount -t tmpfs -o size=400m,mode=700 none {data} && exec "$@" up --data {data} --workers 1'
+    command = ["unshare", "--map-root-user", "--mount", "sh", "-c", on_a_small_disk, "sh", *MAILPRINT]
+    with subprocess.Popen(command) as process, ExitStack() as stack:
+        stack.callback(process.kill)
+        folder = DataFolder(Path(f"/proc/{process.pid}/root{data}"))
+        url = eventually(folder.endpoints, timeout=400).amqp_url
+        with Client(url, timeout=120) as client:
+            client.store(mail.first_pass(0).image, piece_id="before")
+        with pytest.raises(OSError, match="No space"), (folder.path / "filler").open("wb") as filler:
+            filler.writelines(itertools.repeat(bytes(4096)))
+        os.kill(pids(folder)["ingest"], signal.SIGKILL)
+        with Client(url, timeout=20) as client, pytest.raises(NoAnswer):
+            client.store(mail.first_pass(1).image, piece_id="during")
+        assert process.poll() is None
+        (folder.path / "filler").unlink()
+        with Client(url, timeout=180) as client:
+            client.store(mail.first_pass(1).image, piece_id="during")
+            assert [client.lookup(mail.second_pass(each).image).piece_id for each in (0, 1)] == ["before", "during"]
 
 
 def test_a_shared_folder_is_refused_and_left_as_it_is(tmp_path):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from mailprint.anchor import indexer
+from mailprint.anchor.audit import Audit
 from mailprint.anchor.indexer import Indexer, Interrupted
 from mailprint.messages.requests import Update
 from mailprint.replica.letters import from_records
@@ -13,7 +14,7 @@ from mailprint.replica.replica import Replica
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.segment import Segment
 from mailprint.runtime.settings import load_settings
-from mailprint.store import index, keys, letters, log
+from mailprint.store import activity, index, keys, letters, log
 from mailprint.store.connection import Store
 from mailprint.store.forget import forget
 from support.letters import described, put
@@ -127,6 +128,33 @@ def test_a_lost_or_damaged_index_answers_nothing_until_it_is_rebuilt_from_the_re
     site.settle()
     assert held(site.replica()) == ["a", "b", "unsealed"]
     assert len(site.chunks()) == index.index_state(site.store).segments
+
+
+def test_what_the_log_lost_is_found_in_the_records_and_indexed(site):
+    site.add("sealed")
+    site.settle()
+    sealed = site.store.one(("XREVRANGE", keys.LOG, "+", "-"))[0][0]
+    site.add("lost")
+    letters.update(site.store, Update(piece_id="sealed", revision=1, closed=True))
+    for entry, _ in site.store.one(("XRANGE", keys.LOG, b"(" + sealed, "+")):
+        site.store.one(("XDEL", keys.LOG, entry))
+    site.add("waiting")
+    assert (held(site.replica()), closed(site.replica())) == (["sealed", "waiting"], [])
+    audit = Audit(site.store)
+    for _ in range(2):
+        audit.step(site.indexer.latest("first"))
+        site.settle()
+    assert (held(site.replica()), closed(site.replica())) == (["lost", "sealed", "waiting"], ["sealed"])
+
+
+def test_a_cache_that_cannot_be_written_costs_only_memory_and_is_reported(site):
+    site.add("a")
+    site.settle()
+    (site.folder / "cache").touch()
+    replica = site.replica()
+    replica.load()
+    assert held(replica) == ["a"]
+    assert "cannot be kept" in activity.complaints(site.store)[0][0]
 
 
 def test_a_damaged_record_does_not_stop_a_rebuild(site):

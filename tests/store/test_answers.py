@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,7 +7,7 @@ from hypothesis import strategies as st
 from mailprint.messages.requests import Refusal, Update
 from mailprint.retrieval.fingerprint.account import Account, PairedRegion, Spot
 from mailprint.runtime.clock import now_ms
-from mailprint.store import activity, answers, letters, recent
+from mailprint.store import activity, answers, keys, letters, recent
 from mailprint.store.forget import forget, letters_where
 from mailprint.store.journeys import journey, sightings_since
 from support.letters import match, put
@@ -52,6 +54,23 @@ def test_a_repeat_completes_an_answer_that_was_half_written_and_gives_the_curren
     letters.update(store, Update(piece_id="a", revision=4, metadata={"bin": 2}))
     event = answers.repeat(store, "x", b"image", packed)
     assert (event.metadata, event.revision, seen(store, "a")) == ({"bin": 2}, 4, ["x"])
+
+
+@pytest.mark.parametrize("is_used_again", [False, True])
+def test_an_answer_goes_with_its_letter_and_never_names_the_next_with_that_id(store, is_used_again):
+    put(store, "a"), put(store, "twin")
+    alone, both = match("x", "a"), match("y", "a", status="ambiguous", candidates=[("a", 1), ("twin", 1)], fitting=2)
+    answers.save(store, alone)
+    first = answers.save(store, both)
+    store.one(("DEL", keys.LETTER + "a"))
+    if is_used_again:
+        time.sleep(0.01)
+        put(store, "a", 1)
+    assert list(sightings_since(store, 0)) == []
+    assert answers.repeat(store, "x", b"image", alone.to_bytes()) is None
+    again = answers.repeat(store, "y", b"image", both.to_bytes())
+    assert (again.event_id, [each.piece_id for each in again.candidates]) == (first.event_id, ["twin"])
+    assert not is_used_again or seen(store, "a") == []
 
 
 def test_a_journey_is_in_order_of_capture_and_the_feed_in_order_of_recording(store):
@@ -115,6 +134,45 @@ def test_forget_leaves_nothing_and_no_redelivery_brings_it_back(store):
     assert [each.piece_id for each in sightings_since(store, 0)] == ["other"]
     assert [each.piece_id for each in answers.repeat(store, "y", b"image", beside.to_bytes()).candidates] == ["other"]
     assert not forget(store, "gone")
+
+
+@pytest.mark.parametrize("named", ["first", "second", "third"])
+def test_forget_erases_every_feed_of_a_letter(store, named):
+    feeds = ["first", "second", "third"]
+    for name in (*feeds, "other"):
+        put(store, name)
+    letters.replace(store, "first", by="second"), letters.replace(store, "second", by="third")
+    assert forget(store, named)
+    assert list(letters.inks(store, [*feeds, "other"])) == ["other"]
+
+
+def test_forget_spares_another_letter_that_has_the_id_of_an_expired_feed(store):
+    put(store, "first"), put(store, "second")
+    letters.replace(store, "first", by="second")
+    store.one(("DEL", keys.LETTER + "first"))
+    put(store, "first", 1)
+    forget(store, "second")
+    assert journey(store, "first")
+
+
+def test_forget_removes_the_recent_lookups_that_show_the_letter_and_no_others(store):
+    put(store, "gone"), put(store, "other", 1)
+    unmatched = {"status": "no_match", "reason": "unknown", "fitting": 0, "closest": "gone", "machine": "telltale"}
+    lookups = [
+        match("returned", "other", **unmatched, why="closed"),
+        match("covered", "gone", **unmatched | {"machine": None}, why="not_enough"),
+        match("neighbour", "gone", **unmatched | {"machine": None}, why="differs"),
+        match("runner-up", "other", candidates=[("other", 9.0), ("gone", 1.0)]),
+    ]
+    for number, answer in enumerate(lookups):
+        why = recent.Explanation({"gone": Account(False, (), ())}, f"picture of {answer.lookup_id}".encode())
+        recent.add(store, [recent.Recent(answers.save(store, answer), number, why.to_bytes())])
+    forget(store, "gone")
+    listed = recent.recent_lookups(store)
+    assert [event.lookup_id for event in listed] == ["runner-up", "neighbour"]
+    assert "gone" not in repr(listed)
+    assert recent.explanation(store, "runner-up") == recent.Explanation({}, b"picture of runner-up")
+    assert (everything(store).count(b"picture of"), b"telltale" in everything(store)) == (1, False)
 
 
 def test_letters_are_selected_by_the_text_of_their_metadata(store):

@@ -2,10 +2,12 @@
 
 import secrets
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import msgpack
 import pytest
+import redis
 
 from mailprint.anchor.indexer import Indexer
 from mailprint.local.servers import redis_server
@@ -13,12 +15,13 @@ from mailprint.messages.requests import Update
 from mailprint.record.version import FORMAT_VERSION
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.runtime.settings import load_settings
-from mailprint.store import activity, answers, index, keys, letters, recent
+from mailprint.store import activity, answers, index, keys, letters, recent, upkeep
 from mailprint.store.connection import Store
-from mailprint.store.forget import forget, letters_where
+from mailprint.store.forget import forget, letters_where, rewrite_files_if_due
 from mailprint.store.journeys import journey, sightings_since
 from support import clusters
 from support.letters import decide, image, match, put
+from support.waiting import eventually
 
 SAMPLES = Path(__file__).parent / "samples"
 SAMPLE_LETTER = 8
@@ -60,7 +63,7 @@ def test_a_backup_restores_letters_journeys_and_the_index(tmp_path):
     for _ in ("the first start", "the next"):
         with server:
             assert_filled(store, tmp_path / "new cache", image(SAMPLE_LETTER))
-            assert store.durability_faults() == []
+            assert upkeep.durability_faults(store) == []
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -85,10 +88,40 @@ def test_what_each_format_version_stored_still_opens(store, tmp_path, version):
     assert store.one(answers.ask("seen")) == sample["answer"]
 
 
+def test_feeds_of_format_1_are_linked_by_the_rebuild(store, tmp_path):
+    put(store, "first"), put(store, "second")
+    store.one(("HSET", keys.LETTER + "first", "replaced_by", "second"))
+    rebuild(store, tmp_path)
+    assert letters.feeds_of(store, "second") == {"first", "second"}
+
+
+def test_a_forgotten_letter_leaves_the_append_only_files_of_master_and_replica(tmp_path):
+    def files_with_the_address():
+        with suppress(FileNotFoundError):  # a rewrite deletes some
+            return sum(b"Mill Lane" in file.read_bytes() for file in tmp_path.glob("*/appendonlydir/*"))
+
+    with clusters.replicated_redis(tmp_path) as pair:
+        store = Store(load_settings(redis_url=pair.master.url))
+        put(store, "gone", metadata={"address": "Mill Lane"})
+        eventually(lambda: files_with_the_address() == 2)
+        forget(store, "gone")
+        eventually(lambda: rewrite_files_if_due(store, store.now_ms()) or files_with_the_address() == 0)
+
+
+def test_a_hosted_redis_may_leave_lines_out_of_its_info(store, monkeypatch):
+    info = redis.Redis.info
+    monkeypatch.setattr(
+        redis.Redis, "info", lambda *args: {key: value for key, value in info(*args).items() if "mem" not in key}
+    )
+    upkeep.require_safe(store)
+    assert (upkeep.has_room(store), upkeep.memory(store).limit) == (True, None)
+    assert "maxmemory-policy" in upkeep.durability_faults(store)[0]
+
+
 def test_every_kind_of_key_works_on_a_cluster(tmp_path):
     with clusters.redis_cluster(tmp_path) as nodes:
         store = Store(load_settings(redis_url=clusters.urls(nodes)))
-        store.require_safe()
+        upkeep.require_safe(store)
         recent.add(store, [recent.Recent(fill(store), 1)])
         activity.report(store, "matcher", "one", {("gate", "lookup.match"): 1})
         assert_filled(store, tmp_path / "cache", image(SAMPLE_LETTER))
@@ -105,5 +138,5 @@ def test_every_kind_of_key_works_on_a_cluster(tmp_path):
 
 def test_a_redis_that_is_not_durable_is_reported(tmp_path):
     with redis_server(tmp_path, secrets.token_hex(), config={"appendfsync": "everysec"}) as server:
-        (fault,) = Store(load_settings(redis_url=server.url)).durability_faults()
+        (fault,) = upkeep.durability_faults(Store(load_settings(redis_url=server.url)))
     assert "appendfsync always" in fault

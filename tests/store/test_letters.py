@@ -1,3 +1,4 @@
+import time
 from itertools import permutations
 
 import msgpack
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from mailprint.messages.requests import Refusal, Update
 from mailprint.record.version import FORMAT_VERSION, NewerFormat
+from mailprint.runtime.clock import now_ms
 from mailprint.store import keys, letters, log
 from mailprint.store.journeys import journey
 from support.letters import described, put
@@ -28,7 +30,7 @@ def test_a_repeat_is_stored_once_whatever_the_order_of_its_metadata(store):
     assert journey(store, "a").metadata == {"bin": 2}
 
 
-@pytest.mark.parametrize("other", [{"number": 1}, {"metadata": {"bin": 2}}])
+@pytest.mark.parametrize("other", [{"number": 1}, {"metadata": {"bin": 2}}, {"dpi": 300}])
 def test_a_conflict_changes_nothing(store, other):
     put(store, "a")
     before, mark = journey(store, "a"), log.append_mark(store)
@@ -37,6 +39,39 @@ def test_a_conflict_changes_nothing(store, other):
     assert caught.value.reason == "conflict"
     assert (journey(store, "a"), letters.inks(store, ["a"])) == (before, {"a": described(0).ink})
     assert log.read_after(store, mark).letters == []
+
+
+def test_a_repeat_under_a_shorter_retention_changes_neither_the_record_nor_the_index(store):
+    put(store, "a")
+    before, mark, store.retention_ms = journey(store, "a"), log.append_mark(store), 1000
+    put(store, "a")
+    assert (journey(store, "a"), log.read_after(store, mark).letters) == (before, [])
+
+
+def expired(store, piece_id):
+    retention_ms, store.retention_ms = store.retention_ms, 1
+    put(store, piece_id)
+    store.retention_ms = retention_ms
+    time.sleep(0.01)
+
+
+@pytest.mark.parametrize("captured_at", [None, 10**12])
+def test_what_comes_late_for_an_expired_letter_does_not_stick_to_the_next_with_its_id(store, captured_at):
+    expired(store, "a")
+    update(store, "a", 7, metadata={"bin": "old"}, closed=True)
+    letters.replace(store, "a", by="b")
+    time.sleep(0.01)
+    put(store, "a", 1, metadata={"bin": "new"}, captured_at=captured_at)
+    found = journey(store, "a")
+    assert (found.metadata, found.revision, found.closed) == ({"bin": "new"}, 0, False)
+
+
+def test_an_update_may_overtake_a_first_pass_whose_id_was_used_before(store):
+    expired(store, "a")
+    captured_at = now_ms()
+    update(store, "a", 1, metadata={"bin": "coded"})
+    put(store, "a", 1, captured_at=captured_at)
+    assert journey(store, "a").metadata == {"bin": "coded"}
 
 
 def test_the_highest_revision_wins_in_every_order_of_arrival(store):

@@ -8,7 +8,8 @@ from urllib.parse import urlsplit
 import redis
 
 from mailprint.local.fetch import server_prefix
-from mailprint.local.process import LOOPBACK, free_port
+from mailprint.local.folder import write_private
+from mailprint.local.process import LOOPBACK, Process, free_port
 from mailprint.local.servers import rabbitmq_server, redis_server
 from support.deployment import start_together
 from support.waiting import eventually
@@ -34,18 +35,92 @@ def rabbitmqctl(server, *arguments):
     subprocess.run(command, env=server.env, check=True, capture_output=True)
 
 
+def replication(server):
+    with redis.Redis.from_url(server.url) as client:
+        return client.info("replication")
+
+
+def _of_a_replica(password):
+    return {"masterauth": password, "repl-diskless-sync-delay": 0}
+
+
 @contextmanager
-def redis_cluster(folder):
-    """Three masters."""
-    password, bus_ports = secrets.token_hex(), [free_port() for _ in range(3)]
-    configs = ({"cluster-enabled": "yes", "cluster-port": port} for port in bus_ports)
-    nodes = [redis_server(folder / f"redis-{n}", password, config=config) for n, config in enumerate(configs)]
+def redis_cluster(folder, replicas=0):
+    """Three masters, each with so many replicas."""
+    password = secrets.token_hex()
+    config = {"cluster-enabled": "yes", "cluster-node-timeout": 3000, **_of_a_replica(password)}
+    nodes = [
+        redis_server(folder / f"redis-{number}", password, config=config | {"cluster-port": free_port()})
+        for number in range(3 * (1 + replicas))
+    ]
     with killed_afterwards(nodes):
-        redis_cli(nodes[0], "--cluster", "create", *(f"{LOOPBACK}:{node.port}" for node in nodes), "--cluster-yes")
+        addresses = (f"{LOOPBACK}:{node.port}" for node in nodes)
+        redis_cli(nodes[0], "--cluster", "create", *addresses, "--cluster-replicas", replicas, "--cluster-yes")
         for node in nodes:
             with redis.Redis.from_url(node.url) as client:
                 eventually(lambda client=client: client.cluster("info")["cluster_state"] == "ok")
+            eventually(lambda node=node: replication(node).get("master_link_status", "up") == "up")
         yield nodes
+
+
+class Pair:
+    """A Redis and its replica."""
+
+    def __init__(self, folder):
+        self.folder, self.password = folder, secrets.token_hex()
+        self.master = self._server(free_port())
+        self.replica = self._server(free_port(), replicaof=f"{LOOPBACK} {self.master.port}")
+        self.urls = urls([self.master, self.replica])
+
+    def _server(self, port, **config):
+        return redis_server(self.folder / str(port), self.password, port, _of_a_replica(self.password) | config)
+
+    def wait_for_replica(self):
+        eventually(lambda: replication(self.master).get("slave0", {}).get("state") == "online")
+        eventually(lambda: replication(self.replica)["master_link_status"] == "up")
+
+    def promote(self):
+        """As an operator would. The former master is left as it is."""
+        redis_cli(self.replica, "replicaof", "no", "one")
+        self.master, self.replica = self.replica, self.master
+
+    def rejoin(self):
+        self.replica.kill()
+        self.replica = self._server(self.replica.port, replicaof=f"{LOOPBACK} {self.master.port}")
+        self.replica.start()
+        self.wait_for_replica()
+
+
+@contextmanager
+def replicated_redis(folder):
+    pair = Pair(folder)
+    try:
+        start_together([pair.master, pair.replica])
+        pair.wait_for_replica()
+        yield pair
+    finally:
+        pair.master.kill()
+        pair.replica.kill()
+
+
+@contextmanager
+def sentinel(pair, has_password=True):
+    """Yields its URL, with the password of the pair."""
+    port, folder = free_port(), pair.folder / "sentinel"
+    lines = [
+        f"bind {LOOPBACK}",
+        f"port {port}",
+        f"sentinel monitor mail {LOOPBACK} {pair.master.port} 1",
+        f"sentinel auth-pass mail {pair.password}",
+        "sentinel down-after-milliseconds mail 2000",
+        *[f"requirepass {pair.password}"] * has_password,
+    ]
+    write_private(folder / "sentinel.conf", "\n".join(lines))
+    command = (server_prefix() / "bin/redis-server", "sentinel.conf", "--sentinel")
+    with killed_afterwards([Process("sentinel", command, folder / "log", {}, port)]):
+        with redis.Redis(LOOPBACK, port, password=pair.password if has_password else None, protocol=2) as client:
+            eventually(lambda: [each for each in client.sentinel_slaves("mail") if each["master-link-status"] == "ok"])
+        yield f"redis://:{pair.password}@{LOOPBACK}:{port}/0"
 
 
 @contextmanager

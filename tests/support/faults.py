@@ -1,6 +1,8 @@
 """Work to have in flight during a fault, and faults that need more than a signal."""
 
+import os
 import secrets
+import signal
 import socket
 import sys
 import threading
@@ -14,13 +16,14 @@ from support.letters import image
 POISON = b"poison"
 
 
-def with_fault(module, name, condition="True", fault="os.kill(os.getpid(), 9)"):
+def with_fault(module, name, condition="True", fault="os.kill(os.getpid(), 9)", before=""):
     """The `mailprint` command, with a fault ahead of each call of one function whose `args` meet the condition."""
     source = f"""
 from mailprint.runtime.tuning import tune_for_images
 tune_for_images()
 import os, time, {module} as module
 from mailprint.cli.main import main
+{before}
 real = module.{name}
 def faulty(*args, **kwargs):
     if {condition}:
@@ -30,6 +33,16 @@ module.{name} = faulty
 main()
 """
     return sys.executable, "-c", source
+
+
+@contextmanager
+def frozen(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
 
 
 @contextmanager

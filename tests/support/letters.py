@@ -26,10 +26,11 @@ def described(number):
     return describe(decode_image(image(number)))
 
 
-def put(store, piece_id, number=0, metadata=None, codes_version=CODES_VERSION):
+def put(store, piece_id, number=0, metadata=None, dpi=200, captured_at=None):
     found, packed = described(number), letters.pack_metadata(metadata)
-    head = letters.Head(letters.identity(image(number), packed), "feeder", now_ms(), now_ms(), found.regions, None)
-    entry = log.letter_entry(piece_id, codes_version, found.codes, found.features, None, store.retention_ms)
+    identity = letters.identity(image(number), packed)
+    head = letters.Head(identity, "feeder", captured_at or now_ms(), now_ms(), found.regions, None, dpi)
+    entry = log.letter_entry(piece_id, CODES_VERSION, found.codes, found.features, None, store.retention_ms)
     return letters.put(store, piece_id, head, found.ink, found.features, packed, entry)
 
 

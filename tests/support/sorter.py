@@ -52,7 +52,7 @@ class Sorter:
             if delivery.queue == self._tracker:
                 self.events.append(event | {"routing_key": delivery.routing_key})
             else:
-                self.replies[delivery.properties.correlation_id] = event
+                self.replies.setdefault(delivery.properties.correlation_id, event)
             link.ack(delivery)
 
     def send(self, route, *messages, **properties):
@@ -75,9 +75,14 @@ class Sorter:
             self.on_link(lambda link: link.pump(0.1))
         return value
 
-    def ask(self, route, body=None, **fields):
+    def post(self, route, message):
+        """Gives the key under which its answer will be in `replies`."""
         name = secrets.token_hex()
-        self.send(route, fields if body is None else body, reply_to=self._reply_to, correlation_id=name)
+        self.send(route, message, reply_to=self._reply_to, correlation_id=name)
+        return name
+
+    def ask(self, route, body=None, **fields):
+        name = self.post(route, fields if body is None else body)
         return self.wait(lambda: self.replies.get(name))
 
     def look(self, image, **fields):

@@ -12,7 +12,7 @@ import redis
 from PIL import Image
 
 from mailprint.broker.link import Link
-from mailprint.broker.topology import DEAD_LETTERS, EVENTS, FIRST_PASSES, IMAGES, LOOKUPS, persistent
+from mailprint.broker.topology import DEAD_LETTERS, DURABLE_QUEUE, EVENTS, FIRST_PASSES, IMAGES, LOOKUPS, persistent
 from mailprint.runtime.clock import now_ms
 from mailprint.store import keys, recent
 from mailprint.store.index import index_state
@@ -159,6 +159,17 @@ def test_no_reply_goes_into_one_of_our_own_queues(system):
     assert total(system, "ingest", "mailprint_messages_total", status="rejected") == refused
 
 
+def test_no_reply_goes_into_a_subscription(system):
+    def declare(link):
+        link.call(link.channel.queue_declare, "tracker.stray", durable=True, arguments=DURABLE_QUEUE)
+
+    system.sorter.on_link(declare)
+    letter = system.new_letter()
+    system.sorter.send("first_pass", letter, reply_to="tracker.stray")
+    system.sorter.answers_to([letter])
+    assert system.sorter.on_link(lambda link: link.get("tracker.stray")) is None
+
+
 def test_headers_that_pika_cannot_read_do_not_cost_a_letter(system, monkeypatch):
     monkeypatch.setattr(pika.data, "_MAX_FIELD_NESTING_DEPTH", 100)  # so that it can write them
     letter, headers = system.new_letter(), reduce(lambda inner, _: {"a": inner}, range(50), {})
@@ -218,7 +229,11 @@ def test_an_operator_lists_shows_replays_and_purges_dead_letters(system, tmp_pat
 def test_a_forgotten_letter_stays_forgotten(system):
     sorter, letter = system.sorter, system.stored_letter(metadata={"name": "A=B"})
     sorter.look(letter["image"], lookup_id="before")
+    for name in (letter["piece_id"], "bystander"):
+        assert sorter.ask("first_pass", piece_id=name, image=b"junk")["status"] == "rejected"
     assert system.command("forget", "--where", "name=A=B").stdout == f"{letter['piece_id']}: forgotten\n"
+    listed = system.command("dead-letters", "list").stdout
+    assert (letter["piece_id"] in listed, "bystander" in listed) == (False, True)
     dead = sorter.depth(DEAD_LETTERS)
     assert "forgotten" in sorter.ask("first_pass", **letter)["detail"]
     for lookup_id in ("before", "after"):

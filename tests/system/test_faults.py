@@ -1,10 +1,7 @@
 """Faults that are over in seconds, one after another on one system."""
 
-import os
 import secrets
-import signal
 import time
-from contextlib import contextmanager
 
 import pytest
 
@@ -13,7 +10,7 @@ from mailprint.local.servers import redis_server
 from mailprint.store.index import index_state
 from support import clusters
 from support.deployment import deployed, get, metric, start_together
-from support.faults import POISON, with_fault, work_in_flight
+from support.faults import POISON, frozen, with_fault, work_in_flight
 from support.letters import image
 from support.waiting import eventually
 
@@ -26,15 +23,6 @@ def system(single_servers):
         dying_of_poison = with_fault("mailprint.ingest.service", "decode_image", f"args[0] == {POISON}")
         start_together([system.service("anchor"), system.service("ingest", dying_of_poison), system.service("matcher")])
         yield system
-
-
-@contextmanager
-def frozen(process):
-    os.kill(process.pid, signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        os.kill(process.pid, signal.SIGCONT)
 
 
 def test_nothing_is_lost_when_ingest_and_matcher_are_killed(system):
@@ -89,7 +77,7 @@ def test_when_redis_is_full_ingest_pauses_and_all_else_goes_on(system):
 def test_a_lookup_that_overtakes_a_first_pass_held_by_a_frozen_ingest_says_so_and_is_not_final(system):
     sorter, letter = system.sorter, system.new_letter()
     eventually(lambda: sorter.look(image(STRANGER))["reason"] == "unknown")
-    with frozen(system["ingest"]):
+    with frozen(system["ingest"].pid):
         sorter.send("first_pass", letter)
         time.sleep(1)
         assert sorter.depth(topology.FIRST_PASSES)[0] == 0

@@ -5,24 +5,30 @@ import os
 import secrets
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from mailprint.broker import topology
+from mailprint.broker import dead_letters, topology
+from mailprint.client import Client, NoAnswer
+from mailprint.console.health import survey
+from mailprint.console.queues import open_link
 from mailprint.local.servers import rabbitmq_server, redis_server
+from mailprint.messages.requests import FirstPass
 from mailprint.runtime.clock import now_ms
 from mailprint.store import keys
 from mailprint.store.index import index_state
 from support import clusters
 from support.deployment import deployed, metric, start_together
-from support.faults import POISON, Relay, with_fault, work_in_flight
+from support.faults import POISON, Relay, frozen, with_fault, work_in_flight
 from support.letters import image
 from support.waiting import eventually
 
 pytestmark = pytest.mark.soak
+AS_PROCESS_1 = ("unshare", "--map-root-user", "--pid", "--fork", "--kill-child")
 ROLES = ("anchor", "ingest", "matcher")
 
 
@@ -68,6 +74,7 @@ def test_nothing_is_lost_under_a_broker_alarm(own_servers):
             worker.launch()
         time.sleep(40)  # past every timeout and heartbeat
         assert all(worker.running for worker in system.services)
+        assert not system["matcher"].ready
         clusters.rabbitmqctl(broker, "set_vm_memory_high_watermark", "0.6")
 
 
@@ -101,11 +108,21 @@ def test_any_number_of_outages_sends_nothing_to_the_dead_letters(empty):
     assert empty.sorter.depth(topology.DEAD_LETTERS)[0] == 0
 
 
-def test_a_message_that_hangs_its_worker_ends_it_like_a_crash(empty):
-    hang = "import signal; assert signal.alarm(1); time.sleep(600)"  # brings the worker's own alarm forward
-    ingest = empty.service(
-        "ingest", with_fault("mailprint.ingest.service", "decode_image", f"args[0] == {POISON}", hang)
+def test_a_message_that_takes_longer_than_the_heartbeats_is_answered_once(empty):
+    slow = with_fault("mailprint.ingest.service", "decode_image", fault="time.sleep(8)")
+    ingest = empty.service("ingest", slow, amqp_url=empty.given["amqp_url"] + "?heartbeat=1")
+    ingest.start()
+    empty.stored_letter()
+    assert metric(ingest, "mailprint_outages_total") == 0
+
+
+@pytest.mark.parametrize("wrapper", [(), AS_PROCESS_1], ids=["as a child", "as process 1"])
+def test_a_message_that_hangs_its_worker_ends_it_like_a_crash(empty, wrapper):
+    impatient = "import mailprint.worker.vigil as vigil; vigil.HUNG_AFTER_S = 2"
+    hanging = with_fault(
+        "mailprint.ingest.service", "decode_image", f"args[0] == {POISON}", "time.sleep(600)", impatient
     )
+    ingest = empty.service("ingest", (*wrapper, *hanging))
     empty.sorter.send("first_pass", {"piece_id": "poison", "image": POISON})
     for _ in range(3):
         ingest.launch()
@@ -147,6 +164,48 @@ def test_the_slow_lane_is_started_again_and_dies_with_its_matcher(empty):
     assert empty.sorter.look(letter["image"], method="graph")["status"] == "ranked"
     os.kill(matcher.pid, 9)
     eventually(lambda: empty.sorter.depth(topology.SLOW_LOOKUPS)[1] == 0)
+
+
+def test_a_frozen_slow_lane_is_a_fault_and_is_replaced(empty):
+    matcher, *_ = empty.start("matcher", "ingest", "anchor")
+    lookup = {"lookup_id": "last", "image": empty.stored_letter()["image"], "method": "graph"}
+    assert empty.sorter.look(lookup["image"], method="graph")["status"] == "ranked"
+    with frozen(int(slow_lane_of(matcher)[0])):
+        empty.sorter.send("lookup", *(lookup | {"lookup_id": str(number)} for number in range(10)), lookup)
+        eventually(lambda: "No slow lane" in repr(survey(empty.settings, empty.store).problems))
+        assert empty.sorter.answers_to([lookup])[0]["status"] == "ranked"
+
+
+def test_without_an_anchor_service_the_log_is_sealed_all_the_same(empty):
+    ingest, _ = empty.start("ingest", "matcher")
+    letter = empty.stored_letter()
+    eventually(lambda: index_state(empty.store).letters == 1 == empty.store.one(("XLEN", keys.LOG)), timeout=120)
+    assert empty.sorter.look(letter["image"])["status"] == "match"
+    (anchor,) = empty.start("anchor")
+    eventually(lambda: metric(anchor, "mailprint_anchor_leader"))
+    deputy = Path(f"/proc/{ingest.pid}/task")
+    eventually(lambda: not "".join(task.read_text() for task in deputy.glob("*/children")))
+
+
+def test_full_work_queues_make_senders_wait_and_lose_nothing(tmp_path, epmd, redis_url):
+    name = f"small{secrets.token_hex(3)}"
+    broker = rabbitmq_server(tmp_path / "rabbitmq", secrets.token_hex(), epmd, node=name, queue_bytes=2**20)
+    with clusters.killed_afterwards([broker]), deployed(tmp_path, amqp_url=broker.url, redis_url=redis_url) as system:
+        letters = [FirstPass(piece_id=str(number), image=image(number)) for number in range(60)]
+        with Client(broker.url, timeout=3) as client:
+            with pytest.raises(NoAnswer):
+                list(client.ask_all(letters, window=1 + len(letters)))
+            with pytest.raises(NoAnswer, match="queue is full"):
+                client.ask(letters[0])
+        matcher, _ = system.start("matcher", "ingest")
+        with Client(broker.url, timeout=120) as client:
+            assert {event.status for event in client.ask_all(letters)} == {"stored"}
+            with frozen(int(eventually(lambda: slow_lane_of(matcher))[0])):
+                overdue = [{"lookup_id": str(each), "image": image(0), "method": "graph"} for each in range(60)]
+                for lookup in overdue:
+                    system.sorter.send("lookup", lookup)
+                assert client.lookup(image(1)).piece_id == "1"
+            assert {event["status"] for event in system.sorter.answers_to(overdue)} == {"ranked"}
 
 
 def test_a_backlog_of_first_passes_is_ingest_behind_and_a_busy_system_that_keeps_up_is_not(empty):
@@ -193,6 +252,18 @@ def test_dead_letters_expire_with_the_retention(single_servers):
             eventually(lambda waiting=waiting: system.sorter.depth(topology.DEAD_LETTERS)[0] == waiting)
 
 
+def test_reading_dead_letters_lets_none_outlive_the_retention(single_servers):
+    with single_servers(retention="10s") as system:
+        system.start("ingest")
+        for name, pause in (("older", 6), ("younger", 0)):
+            system.sorter.ask("first_pass", piece_id=name, image=b"junk")
+            time.sleep(pause)
+        with dead_letters.reading(partial(open_link, system.settings)) as (_, letters):
+            assert next(letters).id == "older"
+        time.sleep(5)
+        assert system.sorter.depth(topology.DEAD_LETTERS)[0] == 1
+
+
 def png(pixels):
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1)
@@ -205,7 +276,9 @@ def test_the_heaviest_input_is_answered_under_a_cap_on_memory_while_other_lookup
     for y, x in rng.integers(0, (897, 1797), (10_000, 2)):
         specks[y : y + 3, x : x + 3] = False
     heavy = {"noise": png(rng.random((7000, 7000), np.float32) < 0.5), "specks": png(specks)}
+    heavy["ribbon"] = png(np.tile([False] * 3 + [True] * 3, (3, 5000)))
     past_limits = {"pixels": png(np.ones((20_000, 20_000), bool)), "bytes": bytes(15 * 2**20)}
+    past_limits["side"] = png(np.ones((3, 1_000_000), bool))
     capped = ("sh", "-c", f'ulimit -d {1500 * 1024} && exec "$0" -m mailprint.cli "$1"', sys.executable)
     start_together([empty.service(role, capped) for role in ("ingest", "matcher")])
     sorter, letter = empty.sorter, empty.stored_letter()

@@ -10,7 +10,7 @@ from mailprint.bench.filler import Filler
 from mailprint.local.servers import redis_server
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.lookup import LooseLetter
-from mailprint.store import keys, log
+from mailprint.store import keys, log, upkeep
 from mailprint.store.index import index_state
 from support.deployment import deployed, metric
 from support.letters import described, image, put
@@ -74,7 +74,7 @@ def test_memory_levels_off_under_a_stream_and_returns_when_it_ends(single_server
             for number in range(100):
                 put(store, f"{second}-{number}")
             system.sorter.look(image(1))
-            used.append(store.memory().used)
+            used.append(upkeep.memory(store).used)
             time.sleep(max(next_second - time.monotonic(), 0))
         print([round(each / 1e6, 1) for each in used])
         assert sum(used[45:]) < 1.15 * sum(used[20:35])

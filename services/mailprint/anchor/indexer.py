@@ -44,7 +44,7 @@ class Indexer:
         if current.damaged or not current.manifest or current.manifest.codes_version < CODES_VERSION:
             with stage("rebuild"):
                 return self._rebuild(term, current)
-        generation = self._cache.latest()
+        generation = self.latest(term)
         sealed, now = generation.manifest.sealed, store.now_ms()
         try:
             waiting, waited_s = log.waiting_after(store, sealed, SEAL_AT_LETTERS)
@@ -67,7 +67,6 @@ class Indexer:
     def _seal(self, term: str, generation: Generation, now: int, stale: list[Segment]) -> bool:
         store, position = self._store, generation.manifest.sealed
         mark = log.append_mark(store)  # the entry that outlives the trim should hold no letter
-        self._learn_states(term, generation)
         fresh: list[Segment] = []
         forgotten: set[str] = set()
         while position != mark and sum(map(len, fresh)) < MOST_SEALED_AT_ONCE:
@@ -103,11 +102,13 @@ class Indexer:
         )
         return self._publish(term, manifest, generation.body, rebuilt=False)
 
-    def _learn_states(self, term: str, generation: Generation) -> None:
-        """Once a term for each segment: from then on, only this leader changes them."""
+    def latest(self, term: str) -> Generation:
+        """Which letters are closed is read once a term for each segment: from then on, only this leader changes it."""
+        generation = self._cache.latest()
         segments = generation.segments
         self._cache.read_states({ref: segments[ref] for ref in segments if (term, ref) not in self._states_known})
         self._states_known = {(term, ref) for ref in segments}
+        return generation
 
     def _rebuild(self, term: str, current: index.Published) -> bool:
         logger.info("building the index from the records")
@@ -124,6 +125,7 @@ class Indexer:
         pile: list[Segment] = []
         for piece_ids in batches:
             self._check(term)
+            letters.link_feeds(self._store, piece_ids)
             if found := from_records(self._store, piece_ids):
                 built = Segment.build(found, pile)
                 built.mark(letters.are_closed(self._store, piece_ids))

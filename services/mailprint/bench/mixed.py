@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mailprint.bench.gauges import Latency
 from mailprint.client import Client
+from mailprint.store import upkeep
 from mailprint.store.connection import Store
 from mailprint.store.index import index_state
 
@@ -89,7 +90,7 @@ def _load(first: Client, second: Client, operator: Client, store: Store, passage
                 elapsed = reading * duration / _MEMORY_READINGS
                 time.sleep(max(start + elapsed - time.perf_counter(), 0))
                 if state := index_state(store):
-                    memory.append(MemoryReading(elapsed, store.memory().used, state.letters))
+                    memory.append(MemoryReading(elapsed, upkeep.memory(store).used, state.letters))
                     generations.append(state.generation)
             firsts.result()
             latency = Latency.of(seconds.result())

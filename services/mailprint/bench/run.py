@@ -27,6 +27,7 @@ from mailprint.retrieval.lookup import LooseLetter
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import PREFIX, load_settings
 from mailprint.simulate.mail import Mail, SecondPass
+from mailprint.store import upkeep
 from mailprint.store.connection import Store
 
 _ROUND = 1000  # images drawn between bursts, so that drawing never competes with the system being timed
@@ -77,14 +78,14 @@ class Benchmark:
     def run(self) -> Report:
         plan, mail = self._plan, self._plan.mail
         with self._client, closing(self._store):
-            empty, total = self._store.memory(), mail.letters + plan.filler
+            empty, total = upkeep.memory(self._store), mail.letters + plan.filler
             if empty.limit and total * _BYTES_A_LETTER > empty.limit:
                 raise UserError(f"Redis has room for about {empty.limit // _BYTES_A_LETTER:,} letters on this machine")
             self._fill()
             with gauges.stage_times(self._services("ingest"), mail.letters) as ingest_stages:
                 ingest_seconds, refused = self._store_letters()
             index = gauges.settled_index(self._store)
-            used = self._store.memory().used - empty.used
+            used = upkeep.memory(self._store).used - empty.used
             photos = list(self._progress(in_parallel(mail.lookup, plan.lookups), plan.lookups, "Drawing lookups"))
             self._saturate(photos[:50])  # every matcher loads the last generation
             with gauges.stage_times(self._services("matcher"), len(photos)) as lookup_stages:

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from mailprint.anchor.service import serve
+from mailprint.anchor.service import serve, serve_as_deputy
 from mailprint.runtime.settings import load_settings
 from mailprint.store import index
 from mailprint.store.connection import Store
@@ -12,6 +12,7 @@ def command(
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Ask the running anchor service to rebuild the index, and exit.")
     ] = False,
+    deputy_of: Annotated[int | None, typer.Option(hidden=True)] = None,
 ) -> None:
     """Keep the indexes current. A second one stands by; MAILPRINT_* variables configure it."""
     settings = load_settings()
@@ -20,5 +21,7 @@ def command(
         while not (current := index.published(store)).damaged and current.body:
             index.report_damage(store, current.body)
         print("The anchor service will rebuild the index from the records. Lookups go on meanwhile.")
-    else:
+    elif deputy_of is None:
         serve(settings)
+    else:
+        serve_as_deputy(settings, deputy_of)

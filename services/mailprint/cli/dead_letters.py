@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from mailprint.broker.link import Link
 from mailprint.cli.output import plain, show_table, when
 from mailprint.cli.system import Data, find_system
 from mailprint.client.formats import json_line
+from mailprint.console.queues import open_link
 from mailprint.messages.requests import REQUESTS, Body
 from mailprint.runtime.errors import UserError
 
@@ -22,15 +24,16 @@ Everything = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
 
 
 @contextmanager
-def _connected(data: Path | None) -> Iterator[Link]:
-    settings = find_system(data)
-    with Link(settings.amqp_url.get_secret_value(), "mailprint dead-letters", settings.ca_file) as link:
-        yield link
+def _selection(
+    data: Path | None, names: list[str] | None, reason: str | None
+) -> Iterator[tuple[Link, Iterator[DeadLetter]]]:
+    with dead_letters.reading(partial(open_link, find_system(data))) as (link, letters):
+        yield link, _selected(letters, names, reason)
 
 
-def _selected(link: Link, names: list[str] | None, reason: str | None) -> Iterator[DeadLetter]:
+def _selected(letters: Iterator[DeadLetter], names: list[str] | None, reason: str | None) -> Iterator[DeadLetter]:
     missing = set(names or [])
-    for letter in dead_letters.read(link):
+    for letter in letters:
         known_as = {letter.event_id, letter.event_id[:KEY_LENGTH], letter.id}
         if (not names or known_as & set(names)) and reason in (None, letter.reason):
             missing -= known_as
@@ -63,8 +66,8 @@ def list_them(
     data: Data = None,
 ) -> None:
     """List them, oldest first."""
-    with _connected(data) as link:
-        rows = [_summary(letter) for letter in _selected(link, None, reason)]
+    with _selection(data, None, reason) as (_, letters):
+        rows = [_summary(letter) for letter in letters]
     if as_json:
         for row in rows:
             print(json_line(row))
@@ -82,8 +85,8 @@ def show(
     data: Data = None,
 ) -> None:
     """Show why one was refused, and the fields that can be read."""
-    with _connected(data) as link:
-        letter = next(_selected(link, [name], None))
+    with _selection(data, [name], None) as (_, letters):
+        letter = next(letters)
     fields = Body(REQUESTS[letter.route], letter.delivery.body).fields
     picture = fields.pop("image", None)
     print(json_line(_summary(letter) | {"fields": fields}))
@@ -99,8 +102,8 @@ def show(
 def replay(names: Names = None, reason: Reason = None, everything: Everything = False, data: Data = None) -> None:
     """Publish them again. One that is refused again comes back here."""
     _require_choice(names, reason, everything)
-    with _connected(data) as link:
-        for letter in _selected(link, names, reason):
+    with _selection(data, names, reason) as (link, letters):
+        for letter in letters:
             dead_letters.replay(link, letter)
             print(f"replayed {letter.event_id[:KEY_LENGTH]} {plain(letter.id)}")
 
@@ -109,7 +112,7 @@ def replay(names: Names = None, reason: Reason = None, everything: Everything = 
 def purge(names: Names = None, reason: Reason = None, everything: Everything = False, data: Data = None) -> None:
     """Delete them."""
     _require_choice(names, reason, everything)
-    with _connected(data) as link:
-        for letter in _selected(link, names, reason):
-            dead_letters.remove(link, letter)
+    with _selection(data, names, reason) as (_, letters):
+        for letter in letters:
+            letter.remove()
             print(f"purged {letter.event_id[:KEY_LENGTH]} {plain(letter.id)}")

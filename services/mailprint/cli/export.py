@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter
 
+from mailprint.cli.output import plain
 from mailprint.cli.system import Data, find_system
 from mailprint.client.formats import json_line, rfc3339
 from mailprint.messages.fields import Time
@@ -35,8 +36,10 @@ def parse_since(text: str) -> int:
 def cell(name: str, value: object) -> object:
     if name.endswith("_at") and isinstance(value, int):
         return rfc3339(value)
+    if not isinstance(value, str):
+        return value
     # A spreadsheet would run such text as a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(tuple("=+-@")) else value
+    return "'" * value.lstrip().startswith(tuple("=+-@")) + plain(value)
 
 
 def command(

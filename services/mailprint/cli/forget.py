@@ -4,9 +4,10 @@ import typer
 
 from mailprint.cli.output import plain
 from mailprint.cli.system import Data, find_system
+from mailprint.console.erasure import erase_letters
 from mailprint.runtime.errors import UserError
 from mailprint.store.connection import Store
-from mailprint.store.forget import forget, letters_where
+from mailprint.store.forget import letters_where
 
 
 def _conditions(where: list[str]) -> dict[str, str]:
@@ -29,7 +30,7 @@ def command(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what --where selects.")] = False,
     data: Data = None,
 ) -> None:
-    """Erase letters: the record, the journey, saved answers, kept query ink and index entries.
+    """Erase letters: every feed's record, the journey, saved answers, pictures, dead letters and index entries.
 
     The ids cannot be used again within the retention, so a redelivery does not bring a letter back.
     """
@@ -38,14 +39,12 @@ def command(
     if dry_run and not where:
         raise UserError("--dry-run goes with --where")
     conditions = _conditions(where or [])
-    store = Store(find_system(data))
-    selected = piece_ids or list(letters_where(store, conditions))
-    for piece_id in selected:
-        if dry_run:
-            print(plain(piece_id))
-        else:
-            print(
-                f"{plain(piece_id)}: {'forgotten' if forget(store, piece_id) else 'was not stored; its id is barred'}"
-            )
-    if not selected:
+    settings = find_system(data)
+    store = Store(settings)
+    if not (selected := piece_ids or list(letters_where(store, conditions))):
         raise UserError("no stored letter has this metadata")
+    if dry_run:
+        print(*map(plain, selected), sep="\n")
+        return
+    for piece_id, was_stored in erase_letters(settings, store, selected).items():
+        print(f"{plain(piece_id)}: {'forgotten' if was_stored else 'was not stored; its id is barred'}")

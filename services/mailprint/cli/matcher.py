@@ -1,4 +1,3 @@
-from multiprocessing.connection import Connection
 from typing import Annotated
 
 import typer
@@ -13,4 +12,4 @@ def command(slow_lane_of: Annotated[int | None, typer.Option(hidden=True)] = Non
     if slow_lane_of is None:
         service.serve(settings)
     else:
-        service.serve_slow_lane(settings, Connection(slow_lane_of))
+        service.serve_slow_lane(settings, slow_lane_of)

@@ -30,13 +30,15 @@ def create(
 ) -> None:
     """Start keeping events, each for at most the retention. Running it again changes nothing."""
     queue, settings = queue_of(name), find_system(data)
-    wanted = Terms(tuple(sorted(set(map(check_pattern, patterns or ["#"])))), max_events, settings.retention_ms)
+    checked = tuple(sorted(set(map(check_pattern, patterns or ["#"]))))
+    wanted = Terms(checked, max_events, settings.retention_ms, has_byte_bound=False)
     with open_link(settings) as link:
         terms = register(Store(settings), name, wanted)  # first, so that no queue can exist unlisted
         if (terms.patterns, terms.max_events) != (wanted.patterns, wanted.max_events):
             raise UserError(f"{name} exists with other events or another bound: delete it first, or use a new name")
         topology.declare(link)
-        declare_durable(link, queue, terms.max_events, terms.retention_ms)
+        if not depths(settings, [queue]):
+            declare_durable(link, queue, terms.max_events, terms.retention_ms)
         bind(link, queue, terms.patterns)
     print(f"The queue {queue} keeps {' '.join(terms.patterns)}. Read it with: mailprint watch --subscription {name}")
 

@@ -16,6 +16,7 @@ from mailprint.client import Client, Refused
 from mailprint.client.client import build_request
 from mailprint.client.formats import jsonable
 from mailprint.client.journeys import NO_LETTER_HEADER
+from mailprint.console.erasure import erase_letters
 from mailprint.console.health import Overview, survey
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.fields import MAX_BODY_BYTES, Method
@@ -25,7 +26,7 @@ from mailprint.record.arrays import COARSE
 from mailprint.record.ink import Ink
 from mailprint.retrieval.fingerprint.account import Account
 from mailprint.runtime.settings import Settings
-from mailprint.store import forget, journeys, letters, recent
+from mailprint.store import journeys, letters, recent
 from mailprint.store.connection import Store
 
 
@@ -167,7 +168,7 @@ def read_tracker_token(system: System) -> str:
 @router.delete("/letters/{piece_id:id}")
 def forget_letter(system: System, piece_id: str) -> Forgotten:
     """Erases the letter and its journey, and bars its id for the retention."""
-    return Forgotten(was_stored=forget.forget(system.store, piece_id))
+    return Forgotten(was_stored=erase_letters(system.settings, system.store, [piece_id])[piece_id])
 
 
 @router.get("/ink/{piece_id:id}", response_class=Response, responses={200: {"content": {"image/png": BINARY}}})

@@ -10,7 +10,7 @@ from mailprint.console import traffic
 from mailprint.console.queues import SubscriptionState, broker_has_alarm, depths, subscription_states
 from mailprint.runtime.clock import now_ms
 from mailprint.runtime.settings import Settings
-from mailprint.store import activity
+from mailprint.store import activity, upkeep
 from mailprint.store.connection import Store, StoreDown
 from mailprint.store.index import IndexState, index_state
 
@@ -21,7 +21,11 @@ FULL_SOON_S = 4 * 3600
 INDEX_LAG_LIMIT_S = 600
 BUDGETED_BYTES_A_LETTER = 8192
 LETTERS_TO_MEASURE = 5000
-WITHOUT = {"ingest": "no letter is stored", "matcher": "no lookup is answered", "anchor": "the index is not renewed"}
+WITHOUT = {
+    "ingest": "no letter is stored",
+    "matcher": "no lookup is answered",
+    "anchor": "an ingest has to keep the index",
+}
 
 
 @dataclass(frozen=True)
@@ -82,21 +86,22 @@ def _survey_store(overview: Overview, store: Store) -> None:
     services = overview.services = activity.live_services(store)
     flows = overview.activity = traffic.summarise(activity.counts(store, traffic.WINDOW_S), now_ms())
     index = overview.index = index_state(store)
-    memory, letters = store.memory(), index.letters + index.unsealed if index else None
+    memory, letters = upkeep.memory(store), index.letters + index.unsealed if index else None
     rate, retention_s = flows.sustained_stored_per_s, store.retention_ms / 1000
     full_in_s = seconds_until_full(memory.used, memory.limit, letters or 0, rate, retention_s)
     overview.store = StoreState(letters, memory.used, memory.limit, full_in_s)
     overview.problems += [
         *_service_problems(services, index),
         *_store_problems(overview.store),
-        *(Problem("warning", "Redis may not be durable.", fault) for fault in store.durability_faults()),
+        *(Problem("warning", "Redis may not be durable.", fault) for fault in upkeep.durability_faults(store)),
+        *(Problem("warning", *complaint) for complaint in activity.complaints(store)),
         *_machine_problems(flows),
     ]
 
 
 def _survey_broker(overview: Overview, settings: Settings, store: Store) -> None:
     overview.queues = {queue: waiting for queue, (waiting, _) in depths(settings, topology.QUEUES).items()}
-    overview.problems += _queue_problems(overview.queues)
+    overview.problems += _queue_problems(overview.queues, overview.services)
     if broker_has_alarm(settings):
         what = "RabbitMQ has raised a memory or disk alarm, and takes no message."
         overview.problems.append(Problem("fault", what, "Free disk space or memory on its machine."))
@@ -133,16 +138,20 @@ def _machine_problems(flows: traffic.Traffic) -> Iterator[Problem]:
             yield Problem("warning", what, "Clean its camera, and look at its recent lookups in the console.")
 
 
-def _queue_problems(queues: dict[str, int]) -> Iterator[Problem]:
+def _queue_problems(queues: dict[str, int], services: dict[str, int] | None) -> Iterator[Problem]:
     if missing := [queue for queue in topology.QUEUES if queue not in queues]:
         yield Problem("fault", f"The broker lacks {', '.join(missing)}.", "Start any service: it declares them.")
     for queue, role in {
         topology.FIRST_PASSES: "ingest",
         topology.UPDATES: "ingest",
         topology.LOOKUPS: "matcher",
+        topology.SLOW_LOOKUPS: "matcher",
     }.items():
         if queues.get(queue, 0) > BACKLOG_LIMIT:
             yield Problem("warning", f"{queues[queue]:,} messages wait in {queue}.", f"If it lasts, add {role}s.")
+    if services and queues.get(topology.SLOW_LOOKUPS) and not services.get("slow-lane"):
+        what = f"No slow lane is at work, and {queues[topology.SLOW_LOOKUPS]:,} lookups wait for one."
+        yield Problem("fault", what, "A matcher restarts its slow lane within a minute. If it does not, read its log.")
     if dead := queues.get(topology.DEAD_LETTERS):
         yield Problem("warning", f"Refused messages are kept: {dead:,}.", "See `mailprint dead-letters list`.")
 

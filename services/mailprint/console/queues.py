@@ -56,7 +56,7 @@ def subscription_states(settings: Settings, store: Store) -> list[SubscriptionSt
     terms = registered(store)
     found = depths(settings, map(queue_of, terms))
     return [
-        SubscriptionState(name, each.patterns, each.max_events, *found.get(queue_of(name), (None, 0)))
+        SubscriptionState(name, each.patterns, each.sure_events, *found.get(queue_of(name), (None, 0)))
         for name, each in terms.items()
     ]
 

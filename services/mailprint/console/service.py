@@ -11,9 +11,11 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import REGISTRY
+from starlette.requests import ClientDisconnect
 
 from mailprint.client import Refused
 from mailprint.console.api import Backend, router
+from mailprint.console.protocol import ImpatientProtocol
 from mailprint.console.queues import SubscriptionMetrics
 from mailprint.record.tones import expand
 from mailprint.runtime.errors import UserError
@@ -48,6 +50,10 @@ def create_app(backend: Backend) -> FastAPI:
         status = {"too_large": 413, "internal_error": 500}.get(error.reason, 422)
         return JSONResponse({"reason": error.reason, "detail": error.detail}, status)
 
+    @app.exception_handler(ClientDisconnect)
+    def abandoned(_: Request, __: ClientDisconnect) -> Response:
+        return Response(status_code=408)
+
     @app.exception_handler(UserError)
     def unavailable(_: Request, error: UserError) -> Response:
         return JSONResponse({"detail": str(error)}, 503)
@@ -73,7 +79,9 @@ def serve(settings: Settings) -> None:
     store = Store(settings)
     REGISTRY.register(SubscriptionMetrics(settings, store))
     app = create_app(Backend(settings, store, token))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
+    server = uvicorn.Server(
+        uvicorn.Config(app, http=ImpatientProtocol, log_config=None, access_log=False, timeout_graceful_shutdown=5)
+    )
     with listener, running("console", settings) as life:
         # Off the main thread, uvicorn leaves the signals to `running`.
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -1,27 +1,31 @@
 """Tells the matchers whether every first pass sent over a second ago is stored.
 
-The depth of the queue cannot say: it omits what is prefetched, and a busy system that keeps up always has some. So an
-ingest notes, from time to time, its share of what is waiting. When it has done that many, and every other ingest has
-done the same, all that was waiting then is stored.
+The depth of the queue cannot say: it omits what is handed out, and a busy system that keeps up always has some. So an
+ingest looks at the queue five times a second, and works out how many more messages it must take before none that it
+gets can be older than that look. The queue is first in, first out, so this holds however the ingests share the work.
 """
 
 import time
 from collections import deque
-from math import ceil
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from mailprint.broker.link import Link
 from mailprint.broker.topology import FIRST_PASSES
 from mailprint.store import activity
 from mailprint.store.connection import Store
 
+PREFETCH = 6
 VOUCH_FOR_S = 0.95
 ROSTER_EVERY_S = 0.9
 
 
-class Sample(NamedTuple):
+@dataclass
+class Sample:
     taken_at: float
     done_by: int
+    """When this many messages are done, all that this ingest had or would get from before the sample is."""
+    was_empty: bool
     consumers: int
 
 
@@ -29,7 +33,7 @@ class Progress:
     def __init__(self, store: Store, link: Link, name: str) -> None:
         self._store, self._link, self._name = store, link, name
         self._samples: deque[Sample] = deque(maxlen=10)  # older ones could vouch for nothing
-        self._done = 0
+        self._taken = 0
         self._asking = False
         self._consumers = 0
         self._join_roster()
@@ -46,20 +50,27 @@ class Progress:
         asked_at, self._asking = time.monotonic(), True
 
         def on_reply(frame: Any) -> None:
-            held = sum(delivery.queue == FIRST_PASSES for delivery in self._link.inbox)
-            # A cluster goes on counting the consumers of a node that has died, until that node is back.
-            consumers = max(min(frame.method.consumer_count, self._on_roster), 1)
-            share = held + ceil(frame.method.message_count / consumers)
-            self._samples.append(Sample(asked_at, self._done + share, consumers))
             self._asking = False
+            self._note(asked_at, frame.method.message_count, frame.method.consumer_count)
 
         self._link.channel.queue_declare(FIRST_PASSES, passive=True, callback=on_reply)
 
+    def _note(self, asked_at: float, waiting: int, consumers: int) -> None:
+        if not consumers:  # not even this one: a queue that is too busy to count in 250 ms is reported as 0 and 0
+            return
+        if self._samples and (last := self._samples[-1]).was_empty:  # what was on its way then has arrived by now
+            held = sum(delivery.queue == FIRST_PASSES for delivery in self._link.inbox)
+            last.done_by = min(last.done_by, self._taken + held)
+        # A cluster goes on counting the consumers of a node that has died, until that node is back.
+        consumers = min(consumers, self._on_roster)
+        self._samples.append(Sample(asked_at, self._taken + PREFETCH + waiting, not waiting, consumers))
+
     def count_one(self) -> None:
-        self._done += 1
+        self._taken += 1
 
     def vouch(self) -> None:
-        met = [sample for sample in self._samples if sample.done_by <= self._done]
+        """Call it between messages, when all that were taken are done."""
+        met = [sample for sample in self._samples if sample.done_by <= self._taken]
         if not met:
             return
         while self._samples.popleft() is not met[-1]:

@@ -1,10 +1,13 @@
 """An image in, a record in Redis, an event out."""
 
+import threading
+
 from prometheus_client import Gauge
 
 from mailprint.broker.link import Link
 from mailprint.broker.topology import FIRST_PASSES, UPDATES
-from mailprint.ingest.progress import Progress
+from mailprint.ingest.deputy import deputise_when_needed
+from mailprint.ingest.progress import PREFETCH, Progress
 from mailprint.messages.events import Event, PieceStored, PieceUpdated, event_id
 from mailprint.messages.requests import Body, FirstPass, Update
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
@@ -13,12 +16,11 @@ from mailprint.runtime.clock import now_ms
 from mailprint.runtime.metrics import stage
 from mailprint.runtime.service import running
 from mailprint.runtime.settings import Settings
-from mailprint.store import index, letters, log
+from mailprint.store import index, letters, log, upkeep
 from mailprint.store.connection import Store, StoreFull
 from mailprint.vision.decode import decode_image
 from mailprint.worker.loop import Worker
 
-PREFETCH = 6
 PAUSED = Gauge("mailprint_ingest_paused", "1 while first passes wait for room in Redis.")
 
 
@@ -40,7 +42,7 @@ class Ingest:
 
     def tick(self) -> None:
         if self._paused:
-            self._paused = not self._store.has_room()
+            self._paused = not upkeep.has_room(self._store)
         else:
             self._progress.sample()
 
@@ -50,16 +52,15 @@ class Ingest:
     def use_quiet(self) -> bool:
         return False
 
-    def answer(self, body: Body) -> Event:
+    def answer(self, body: Body, may_defer: bool) -> Event:
         if body.kind is Update:
             return self._update(body.parse(Update))
+        self._progress.count_one()
         try:
             return self._store_letter(body.parse(FirstPass))
         except StoreFull:
             self._paused = True
             raise
-        finally:
-            self._progress.count_one()
 
     def _update(self, update: Update) -> PieceUpdated:
         letters.update(self._store, update)
@@ -75,7 +76,9 @@ class Ingest:
         with stage("store"):
             metadata, category = letters.pack_metadata(request.metadata), request.category or None
             identity = letters.identity(request.image, metadata)
-            head = letters.Head(identity, request.machine, request.captured_at or now, now, found.regions, category)
+            head = letters.Head(
+                identity, request.machine, request.captured_at or now, now, found.regions, category, scan.dpi
+            )
             entry = log.letter_entry(piece_id, CODES_VERSION, found.codes, found.features, category, store.retention_ms)
             head = letters.put(store, piece_id, head, found.ink, found.features, metadata, entry)
             if request.replaces:
@@ -93,4 +96,5 @@ def serve(settings: Settings) -> None:
     with running("ingest", settings) as life:
         warm_up()
         store = Store(settings)
+        threading.Thread(target=deputise_when_needed, args=(store, life.stopping), daemon=True).start()
         Worker(life, settings, store, Ingest(settings, store, life.name)).run()

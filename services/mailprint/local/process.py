@@ -61,10 +61,12 @@ class Process:
     """Where clients connect, with credentials; for a service, its metrics."""
     answers: Callable[[], bool] = lambda: True
     """Tells whether the process, once it listens on its port, is ready for work."""
+    before_launch: Callable[[], None] = lambda: None
     _child: subprocess.Popen[bytes] = field(init=False, repr=False)
 
     def launch(self) -> None:
         """Starts the process without waiting for it."""
+        self.before_launch()
         if self.log.exists() and self.log.stat().st_size > LOG_LIMIT_BYTES:
             self.log.replace(self.log.with_suffix(".old.log"))
         with self.log.open("ab") as log:

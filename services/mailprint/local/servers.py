@@ -1,17 +1,25 @@
 """Durable RabbitMQ and Redis servers that listen on loopback and keep everything in one folder."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import redis
 
+from mailprint.broker.limits import work_queue_policy
 from mailprint.local.fetch import server_prefix
 from mailprint.local.folder import write_private
 from mailprint.local.machine import memory_bytes
 from mailprint.local.process import LOOPBACK, Process, free_port
+from mailprint.local.repair import cut_zero_tails
+from mailprint.runtime.disk import Disk
 
 USER = "mailprint"
+LEAST_QUEUE_BYTES = 2**24
+QUEUES_IN_FREE_SPACE = 12
+"""There are four, and each takes up to twice its size on disk."""
 
 
 def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str, object] | None = None) -> Process:
@@ -39,7 +47,9 @@ def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str
             return False
 
     command = (server_prefix() / "bin/redis-server", "redis.conf")
-    return Process("redis", command, folder / "redis.log", {}, port, url, has_loaded_its_data)
+    return Process(
+        "redis", command, folder / "redis.log", {}, port, url, has_loaded_its_data, partial(cut_zero_tails, folder)
+    )
 
 
 def epmd_server(folder: Path, port: int = 0) -> Process:
@@ -48,6 +58,15 @@ def epmd_server(folder: Path, port: int = 0) -> Process:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     env = {"ERL_EPMD_ADDRESS": LOOPBACK, "ERL_EPMD_PORT": str(port)}
     return Process("epmd", [server_prefix() / "bin/epmd"], folder / "epmd.log", env, port)
+
+
+def _definitions(password: str, queue_bytes: int) -> dict[str, object]:
+    return {
+        "vhosts": [{"name": "/"}],
+        "users": [{"name": USER, "password": password, "tags": ["administrator"]}],
+        "permissions": [{"user": USER, "vhost": "/", "configure": ".*", "write": ".*", "read": ".*"}],
+        "policies": [work_queue_policy(queue_bytes)],
+    }
 
 
 def rabbitmq_server(
@@ -60,16 +79,21 @@ def rabbitmq_server(
     node_port: int = 0,
     config: Mapping[str, object] | None = None,
     plugins: Sequence[str] = (),
+    queue_bytes: int = 0,
 ) -> Process:
     """The node `<node>@localhost`. Nodes that share `epmd` and `password` can form a cluster.
 
-    `config` adds to the lines of rabbitmq.conf or replaces them.
+    `config` adds to the lines of rabbitmq.conf or replaces them. By default the work queues share the free disk space.
     """
     port, prefix, folder = port or free_port(), server_prefix(), folder.absolute()
+    disk = Disk.holding(folder)
+    queue_bytes = queue_bytes or max((disk.free - disk.reserve) // QUEUES_IN_FREE_SPACE, LEAST_QUEUE_BYTES)
+    write_private(folder / "definitions.json", json.dumps(_definitions(password, queue_bytes)))
     lines = {
         "listeners.tcp.1": f"{LOOPBACK}:{port}",
-        "default_user": USER,
-        "default_pass": password,
+        "definitions.import_backend": "local_filesystem",
+        "definitions.local.path": "definitions.json",
+        "disk_free_limit.absolute": disk.reserve,
         "log.console": "true",
         "log.console.level": "warning",
         "log.file": "false",

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Container, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
@@ -20,12 +20,15 @@ from mailprint.local.folder import DataFolder, Endpoints, Remembered, RunningPro
 from mailprint.local.machine import default_workers
 from mailprint.local.process import LOOPBACK, Process
 from mailprint.local.servers import epmd_server, rabbitmq_server, redis_server
+from mailprint.runtime.disk import Disk
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import PREFIX, Settings, load_settings
 from mailprint.store.connection import Store
+from mailprint.store.upkeep import require_safe
 
 log = logging.getLogger(__name__)
 LONGEST_PAUSE_S = 10
+FULL_BELOW_BYTES = 2**24
 # -P keeps a folder named like one of our libraries, in the working directory, off the path.
 PYTHON = (sys.executable, "-P")
 
@@ -48,7 +51,7 @@ def _check_own_servers(settings: Settings, given: Container[str]) -> None:
             topology.declare(link)
     if "redis_url" in given:
         with closing(Store(settings)) as store:
-            store.require_safe()
+            require_safe(store)
 
 
 class System:
@@ -130,6 +133,7 @@ class System:
     def supervise(self) -> NoReturn:
         """Starts again whatever dies: at once, unless it has only just been started."""
         restarted: dict[Path, tuple[float, float]] = {}
+        is_announced = True
         while True:
             time.sleep(0.2)
             for process in self.servers + self.services:
@@ -137,13 +141,22 @@ class System:
                 age = time.monotonic() - last_start
                 if process.running or age < pause:
                     continue
-                log.warning(
-                    "%s (pid %d) stopped, and is starting again: see %s", process.role, process.pid, process.log
-                )
-                process.launch()
                 pause = min(2 * pause + 1, LONGEST_PAUSE_S) if age < 2 * LONGEST_PAUSE_S else 1
-                restarted[process.log] = time.monotonic(), pause
-                self.folder.announce(self.endpoints)
+                restarted[process.log], is_announced = (time.monotonic(), pause), False
+                self._start_again(process)
+            with suppress(OSError):  # on a full disk, until there is room again
+                if not is_announced:
+                    self.folder.announce(self.endpoints)
+                    is_announced = True
+
+    def _start_again(self, process: Process) -> None:
+        is_full = Disk.holding(self.folder.path).free < FULL_BELOW_BYTES
+        cause = f"the disk that holds {self.folder.path} is full" if is_full else f"see {process.log}"
+        log.warning("%s (pid %d) stopped, and is starting again: %s", process.role, process.pid, cause)
+        try:
+            process.launch()
+        except OSError as error:
+            log.warning("%s cannot start yet: %s", process.role, error.strerror)
 
     def stop(self) -> None:
         for service in self.services:
@@ -158,6 +171,8 @@ class System:
 def running_system(data: Path | None, workers: int | None = None, **settings: str) -> Iterator[System]:
     """A started system, with a private server for each of `amqp_url` and `redis_url` that `settings` lacks."""
     folder = DataFolder(data)
+    if Disk.holding(folder.path).free < FULL_BELOW_BYTES:
+        raise UserError(f"the disk that holds {folder.path} is full: free some space, and start again")
     with folder.claimed():
         system = System(folder, workers or default_workers(), settings)
         try:

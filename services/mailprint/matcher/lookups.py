@@ -1,5 +1,6 @@
 """A lookup in, a decision saved, an event out."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
@@ -23,6 +24,8 @@ from mailprint.vision.decode import MAX_PIXELS, decode_image, image_pixels
 LIVE_PIXELS = 12_000_000
 """A little over a C4 envelope at 300 dpi."""
 LIVE_BYTES = 3 * 2**20
+COUNT_TIMEOUT_S = 0.25
+"""After this the broker reports a queue as empty, whatever it holds."""
 
 
 def _overdue(lookup: Lookup) -> bool:
@@ -86,17 +89,17 @@ class Matcher:
     def use_quiet(self) -> bool:
         return self._recent.draw_one()
 
-    def answer(self, body: Body) -> LookupAnswered | None:
+    def answer(self, body: Body, may_defer: bool) -> LookupAnswered | None:
         lookup = body.parse(Lookup)
-        if self.lane == "live" and _is_slow(lookup):
+        if may_defer and _is_slow(lookup):
             return None
         with stage("catch_up"):
             # What the ingests vouch for is read ahead of the log, so that the log holds all of it.
             saved, ingests = self.replica.catch_up(answers.ask(lookup.lookup_id), activity.ask_ingests())
+        event = None
         if saved and lookup.record:
             event = answers.repeat(self._store, lookup.lookup_id, digest(lookup.image), saved)
-        else:
-            event = self._work_out(lookup, activity.all_ingests_vouch(ingests))
+        event = event or self._work_out(lookup, activity.all_ingests_vouch(ingests))
         return event.model_copy(update={"late": True}) if _overdue(lookup) else event
 
     def _work_out(self, lookup: Lookup, vouched: bool) -> LookupAnswered:
@@ -123,7 +126,10 @@ class Matcher:
 
     def _may_have_missed_some(self) -> bool:
         """Asked when the ingests do not vouch. With no ingest at all, nothing is held, and the queue tells."""
-        if self._link.blocked or self._link.depth(FIRST_PASSES) != (0, 0):
+        if self._link.blocked or activity.live_services(self._store).get("ingest"):
+            return True
+        asked_at = time.monotonic()
+        if self._link.depth(FIRST_PASSES) != (0, 0) or time.monotonic() - asked_at >= COUNT_TIMEOUT_S:
             return True
         searched = self.replica.position
         self.replica.catch_up()

@@ -37,7 +37,8 @@ class RecentLookups:
     def add(self, event: LookupAnswered, candidates: tuple[Candidate, ...], face: Face) -> None:
         entry = recent.Recent(event, time.time())
         self._unwritten.append(entry)
-        self._undrawn.append((entry, candidates, face))
+        if event.reason != "ingest_behind":  # nothing would tie the picture to its letter, for `forget` to find it
+            self._undrawn.append((entry, candidates, face))
         while sum(held.dark.source.size + 6 * held.dark.grey.size for *_, held in self._undrawn) > PIXELS_HELD:
             self._undrawn.popleft()
 

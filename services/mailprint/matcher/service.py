@@ -1,18 +1,13 @@
 """The matcher's process, and the child in which it does slow work at a low priority."""
 
 import logging
-import os
-import subprocess
-import sys
 import threading
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
 
 from prometheus_client import Gauge
 
 from mailprint.matcher.lookups import Matcher
 from mailprint.retrieval.lookup import warm_up
-from mailprint.runtime import metrics
+from mailprint.runtime.child import Child, follow_parent
 from mailprint.runtime.service import Life, running
 from mailprint.runtime.settings import Settings
 from mailprint.store.connection import Store
@@ -30,25 +25,11 @@ class SlowLane(threading.Thread):
     def __init__(self, stopping: threading.Event) -> None:
         super().__init__(daemon=True)
         self._stopping = stopping
-        self._child: subprocess.Popen[bytes] | None = None
+        self._child: Child | None = None
 
     def run(self) -> None:
         while not self._stopping.is_set():
-            ours, theirs = Pipe()
-            with ours:
-                with theirs:
-                    command = [
-                        sys.executable,
-                        "-P",
-                        "-m",
-                        "mailprint.cli",
-                        "matcher",
-                        "--slow-lane-of",
-                        str(theirs.fileno()),
-                    ]
-                    self._child = subprocess.Popen(command, pass_fds=[theirs.fileno()])
-                os.setpriority(os.PRIO_PROCESS, self._child.pid, max(os.nice(0), SLOW_LANE_NICENESS))
-                metrics.receive_from_child(ours)
+            self._child = Child("matcher", "--slow-lane-of", niceness=SLOW_LANE_NICENESS)
             status = self._child.wait()
             if not self._stopping.wait(1):
                 log.warning("the slow lane stopped, and is starting again", extra={"status": status})
@@ -79,13 +60,8 @@ def serve(settings: Settings) -> None:
             slow_lane.stop()
 
 
-def serve_slow_lane(settings: Settings, parent: Connection) -> None:
-    def exit_with_parent() -> None:
-        parent.poll(None)  # the parent never writes, so this waits for its end
-        os._exit(1)
-
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-    metrics.send_to_parent(parent)
+def serve_slow_lane(settings: Settings, parent: int) -> None:
+    follow_parent(parent)
     warm_up()
     store = Store(settings)
     _work(Life("slow-lane", settings), settings, store, Matcher(settings, store, "slow"))

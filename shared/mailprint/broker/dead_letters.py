@@ -1,14 +1,22 @@
 """Refused messages, kept whole until an operator deals with them or the retention ends."""
 
-from collections.abc import Iterator
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from pika.spec import BasicProperties
 
 from mailprint.broker.link import BrokerDown, Confirmation, Delivery, Link
-from mailprint.broker.topology import DEAD_LETTERS, IMAGES, ROUTE_OF, persistent
+from mailprint.broker.topology import DEAD_LETTERS, IMAGES, ROUTE_OF, declare, persistent
 from mailprint.messages.events import Rejected
 from mailprint.runtime.clock import now_ms
+
+LOCK = f"{DEAD_LETTERS}.lock"
+_LOCKED = 405
+_PATIENCE_S = 120
 
 
 @dataclass(frozen=True)
@@ -20,6 +28,7 @@ class DeadLetter:
     detail: str
     refused_at: int
     delivery: Delivery
+    remove: Callable[[], None]
 
 
 def properties_for(delivery: Delivery, event: Rejected, message_id: str | None, ttl_ms: int) -> BasicProperties:
@@ -35,27 +44,67 @@ def properties_for(delivery: Delivery, event: Rejected, message_id: str | None, 
     return persistent(delivery.properties, headers=headers, expiration=str(ttl_ms))
 
 
-def read(link: Link) -> Iterator[DeadLetter]:
-    """Those that are there now, oldest first. Each stays in the queue unless it is removed or replayed."""
-    waiting, _ = link.depth(DEAD_LETTERS)
-    for _ in range(waiting):
-        delivery = link.get(DEAD_LETTERS)
-        if delivery is None:
-            return
-        headers = delivery.properties.headers or {}
-        yield DeadLetter(
-            event_id=str(headers.get("event_id")),
-            route=str(headers.get("route")),
-            id=headers.get("id"),
-            reason=str(headers.get("reason")),
-            detail=str(headers.get("detail")),
-            refused_at=headers.get("refused_at", 0),
-            delivery=delivery,
-        )
+@contextmanager
+def reading(connect: Callable[[], Link]) -> Iterator[tuple[Link, Iterator[DeadLetter]]]:
+    """Those that are there now, oldest first. Each stays in the queue unless it is removed or replayed.
+
+    A message that is put back goes to the end of the queue, and the broker expires only the one at the head. So all are
+    taken, those past their time are dropped, and the rest go back in the order in which they expire.
+    """
+    with _alone(connect) as link:
+        expiries: dict[int, int] = {}  # by delivery tag
+
+        def remove(tag: int) -> None:
+            del expiries[tag]
+            link.channel.basic_ack(tag)
+
+        def take(most: float) -> Iterator[DeadLetter]:
+            while (most := most - 1) >= 0 and (delivery := link.get(DEAD_LETTERS)):
+                letter = _dead_letter(delivery, partial(remove, delivery.tag))
+                expiries[delivery.tag] = letter.refused_at + int(delivery.properties.expiration or 0)
+                if delivery.properties.expiration and expiries[delivery.tag] <= now_ms():
+                    letter.remove()
+                else:
+                    yield letter
+
+        try:
+            yield link, take(link.depth(DEAD_LETTERS)[0])
+        finally:
+            for _ in take(math.inf):
+                pass
+            for tag in sorted(expiries, key=expiries.__getitem__):
+                link.channel.basic_nack(tag)
+            link.depth(DEAD_LETTERS)  # the next reader must find them there
 
 
-def remove(link: Link, letter: DeadLetter) -> None:
-    link.ack(letter.delivery)
+def _alone(connect: Callable[[], Link]) -> Link:
+    """A link that holds the lock. What one reader has taken, another would not see."""
+    deadline = time.monotonic() + _PATIENCE_S
+    while True:
+        link = connect()
+        try:
+            declare(link)
+            link.call(link.channel.queue_declare, LOCK, exclusive=True)
+            return link
+        except BrokerDown as error:
+            link.close()
+            if error.code != _LOCKED or time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)
+
+
+def _dead_letter(delivery: Delivery, remove: Callable[[], None]) -> DeadLetter:
+    headers = delivery.properties.headers or {}
+    return DeadLetter(
+        event_id=str(headers.get("event_id")),
+        route=str(headers.get("route")),
+        id=headers.get("id"),
+        reason=str(headers.get("reason")),
+        detail=str(headers.get("detail")),
+        refused_at=headers.get("refused_at", 0),
+        delivery=delivery,
+        remove=remove,
+    )
 
 
 def replay(link: Link, letter: DeadLetter) -> None:
@@ -66,4 +115,4 @@ def replay(link: Link, letter: DeadLetter) -> None:
     link.wait(lambda: outcomes)
     if outcomes != ["confirmed"]:
         raise BrokerDown(f"the broker did not take the message back ({outcomes[0]}); it stays in the dead letters")
-    remove(link, letter)
+    letter.remove()

@@ -6,6 +6,7 @@ message across threads. Turning SelectConnection's loop ourselves costs neither.
 
 import random
 import ssl
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -96,7 +97,8 @@ def _parameters(url: str, name: str, ca_file: Path | None) -> pika.URLParameters
 class Link:
     """A connection with one channel in confirm mode. Nothing moves, heartbeats included, unless `pump` is called.
 
-    `urls` names one broker node, or several with commas between them. Only `wake` may be called by another thread.
+    `urls` names one broker node, or several with commas between them. Another thread may call `wake`; and `pump`,
+    if it holds `in_use` and the owner uses nothing but `call` meanwhile.
     """
 
     channel: Channel
@@ -106,6 +108,7 @@ class Link:
     ) -> None:
         self._timeout = timeout
         self.inbox: deque[Delivery] = deque()
+        self.in_use = threading.Lock()
         nodes = [_parameters(url, name, ca_file) for url in urls.split(",")]
         random.shuffle(nodes)
         for node in nodes:
@@ -172,10 +175,11 @@ class Link:
 
     def call(self, method: Callable[..., object], *args: Any, **kwargs: Any) -> Any:
         """Calls a method of `channel` and returns the broker's reply: `link.call(link.channel.queue_purge, name)`."""
-        self.pump()
         replies: list[Any] = []
-        method(*args, **kwargs, callback=replies.append)
-        self.wait(lambda: replies)
+        with self.in_use:
+            self.pump()
+            method(*args, **kwargs, callback=replies.append)
+            self.wait(lambda: replies)
         return replies[0].method
 
     def depth(self, queue: str) -> tuple[int, int]:

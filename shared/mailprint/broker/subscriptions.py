@@ -4,16 +4,14 @@ import re
 from collections.abc import Iterable
 
 from mailprint.broker.link import Link
-from mailprint.broker.topology import DURABLE_QUEUE, EVENTS
+from mailprint.broker.topology import DURABLE_QUEUE, EVENTS, SUBSCRIPTION_PREFIX
 from mailprint.runtime.errors import UserError
-
-BYTES_AN_EVENT = 1024
 
 
 def queue_of(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,63}", name, re.ASCII):
         raise UserError(f"{name!r} is no name for a subscription: use up to 64 letters, digits, '.', '_' and '-'")
-    return f"tracker.{name}"
+    return SUBSCRIPTION_PREFIX + name
 
 
 def check_pattern(pattern: str) -> str:
@@ -33,11 +31,9 @@ def bind(link: Link, queue: str, patterns: Iterable[str]) -> None:
 
 
 def declare_durable(link: Link, queue: str, max_events: int, retention_ms: int) -> None:
-    """A full queue drops its oldest events. Refusing new ones would hold up the services that publish them."""
-    bounds = {
-        "x-overflow": "drop-head",
-        "x-max-length": max_events,
-        "x-max-length-bytes": max(max_events * BYTES_AN_EVENT, 2**26),
-        "x-message-ttl": retention_ms,
-    }
+    """A full queue drops its oldest events. Refusing new ones would hold up the services that publish them.
+
+    It has no bound in bytes, since AMQP tells only how many events a queue holds: nothing could warn of that bound.
+    """
+    bounds = {"x-overflow": "drop-head", "x-max-length": max_events, "x-message-ttl": retention_ms}
     link.call(link.channel.queue_declare, queue, durable=True, arguments=DURABLE_QUEUE | bounds)

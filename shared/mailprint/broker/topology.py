@@ -8,7 +8,7 @@ from mailprint.broker.link import Link
 from mailprint.messages.fields import CONTENT_TYPE
 from mailprint.runtime.errors import UserError
 
-OWN_PREFIX = "mailprint."
+OWN_PREFIX, SUBSCRIPTION_PREFIX = "mailprint.", "tracker."
 IMAGES = "mailprint.images"
 EVENTS = "mailprint.events"
 

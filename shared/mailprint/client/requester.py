@@ -51,7 +51,12 @@ class _Pending:
             self.cause = "it is queued, but the services are down or behind; see `mailprint status`"
         else:
             self.send_at = time.monotonic() + RETRY_S
-            self.cause = "no queue takes it; are the services running?"
+            is_full = outcome == "refused"
+            self.cause = (
+                "its queue is full; see `mailprint status`"
+                if is_full
+                else "no queue takes it; are the services running?"
+            )
 
 
 class Requester:

@@ -3,8 +3,8 @@
 import fcntl
 import mmap
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.model import Model
 from mailprint.retrieval.segment import Segment
 from mailprint.runtime.errors import UserError
-from mailprint.store import index
+from mailprint.store import activity, index
 from mailprint.store.connection import Store
 from mailprint.store.index import IndexLost, Manifest, SegmentRef
 
@@ -34,9 +34,13 @@ class SegmentCache:
         self._store, self._folder = store, folder
         self._latest: Generation | None = None
         self._open: dict[SegmentRef, Segment] = {}
+        self._in_memory: dict[SegmentRef, str] = {}  # and why
 
     def latest(self) -> Generation:
         """The current generation: the same object for as long as nothing new is published."""
+        for cause in set(self._in_memory.values()):
+            what = f"The index cannot be kept in {self._folder} ({cause}), so each process holds a copy in memory."
+            activity.complain(self._store, what, "Free space there or set MAILPRINT_CACHE_DIR, and restart them.")
         while True:
             current = index.published(self._store)
             if self._latest and self._latest.body == current.body:
@@ -53,7 +57,8 @@ class SegmentCache:
                 index.report_damage(self._store, current.body)
                 raise
             for file in files - {self._path(ref) for ref in self._open}:
-                file.unlink(missing_ok=True)  # whoever still maps it keeps it until done
+                with suppress(OSError):
+                    file.unlink()  # whoever still maps it keeps it until done
             model = Model.from_bytes(manifest.model) if manifest.model else None
             self._latest = Generation(current.body, manifest, dict(self._open), model)
 
@@ -71,6 +76,7 @@ class SegmentCache:
             if ref not in self._open:
                 self._open[ref] = self._map(ref) or self._download(ref)
         self._open = {ref: self._open[ref] for ref in wanted}
+        self._in_memory = {ref: cause for ref, cause in self._in_memory.items() if ref in self._open}
 
     def _path(self, ref: SegmentRef) -> Path:
         return self._folder / f"{ref.name}.segment"
@@ -79,33 +85,34 @@ class SegmentCache:
         """None if the file is missing or damaged."""
         try:
             buffer = _mapped(self._path(ref))
-        except FileNotFoundError, ValueError:  # an empty file cannot be mapped
+        except OSError, ValueError:  # an empty file cannot be mapped
             return None
         return Segment.from_buffer(buffer) if zlib.crc32(buffer) == ref.checksum else None
 
     def _download(self, ref: SegmentRef) -> Segment:
-        with self._alone():
+        try:
+            return self._download_to_file(ref)
+        except OSError as error:
+            self._in_memory[ref] = error.strerror or type(error).__name__
+            return Segment.from_buffer(memoryview(b"".join(index.download(self._store, ref))))
+
+    def _download_to_file(self, ref: SegmentRef) -> Segment:
+        """One process downloads, and the others then map the same file."""
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (self._folder / "download.lock").open("a") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
             if segment := self._map(ref):
                 return segment
             partial = self._folder / "download.partial"
-            partial.unlink(missing_ok=True)
-            partial.touch(mode=0o600)
-            with partial.open("wb") as file:
-                file.writelines(index.download(self._store, ref))
-            segment = Segment.from_buffer(_mapped(partial))
-            partial.replace(self._path(ref))
+            try:
+                partial.touch(mode=0o600)
+                with partial.open("wb") as file:
+                    file.writelines(index.download(self._store, ref))
+                segment = Segment.from_buffer(_mapped(partial))
+                partial.replace(self._path(ref))
+            finally:
+                partial.unlink(missing_ok=True)
             return segment
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """One process downloads, and the others then map the same file."""
-        try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with (self._folder / "download.lock").open("a") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                yield
-        except OSError as error:
-            raise UserError(f"cannot keep the index in MAILPRINT_CACHE_DIR: {error}") from None
 
 
 def _mapped(path: Path) -> memoryview:

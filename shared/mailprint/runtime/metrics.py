@@ -29,8 +29,7 @@ _parent: Connection | None = None
 
 def record(name: str, *labels: str, value: float = 1) -> None:
     if _parent:
-        with suppress(BrokenPipeError):  # the parent has died, and this process is about to
-            _parent.send_bytes(msgpack.packb((name, labels, value)))
+        _tell_parent((name, labels, value))
         return
     metric = _METRICS[name].labels(*labels) if labels else _METRICS[name]
     if isinstance(metric, Histogram):
@@ -60,9 +59,21 @@ def send_to_parent(pipe: Connection) -> None:
     _parent = pipe
 
 
-def receive_from_child(pipe: Connection) -> None:
-    """Returns when the child has exited."""
+def pulse() -> None:
+    """Shows the parent that this process runs."""
+    _tell_parent(None)
+
+
+def _tell_parent(news: object) -> None:
+    with suppress(OSError):  # the parent has died, and this process is about to
+        if _parent:
+            _parent.send_bytes(msgpack.packb(news))
+
+
+def receive_from_child(pipe: Connection, patience_s: float) -> None:
+    """Returns when the child has exited or has been silent for this long."""
     with suppress(EOFError, OSError):
-        while True:
-            name, labels, value = msgpack.unpackb(pipe.recv_bytes())
-            record(name, *labels, value=value)
+        while pipe.poll(patience_s):
+            if news := msgpack.unpackb(pipe.recv_bytes()):
+                name, labels, value = news
+                record(name, *labels, value=value)

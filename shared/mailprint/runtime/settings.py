@@ -42,6 +42,7 @@ class Settings(BaseSettings):
 
     amqp_url: SecretStr = SecretStr("amqp://localhost")
     redis_url: SecretStr = SecretStr("redis://localhost")
+    redis_master: str | None = None
     ca_file: FilePath | None = None
     retention: Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(seconds=1))] = timedelta(days=3)
     default_dpi: float = Field(default=200, ge=25, le=10_000)

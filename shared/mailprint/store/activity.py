@@ -48,6 +48,15 @@ def live_services(store: Store) -> dict[str, int]:
     return dict(Counter(note.decode().split()[0] for note in store.one(_NOTES([keys.SERVICES]))))
 
 
+def complain(store: Store, what: str, remedy: str) -> None:
+    """Has `mailprint status` show a warning, for as long as this is repeated."""
+    store.one(_NOTE([keys.TROUBLES], f"{what}\n{remedy}", PRESENT_FOR_MS))
+
+
+def complaints(store: Store) -> list[tuple[str, str]]:
+    return [note.decode().rpartition("\n")[::2] for note in store.one(_NOTES([keys.TROUBLES]))]
+
+
 def counts(store: Store, seconds: float) -> list[Bucket]:
     """The buckets of the last seconds, oldest first; the last is still filling."""
     now = now_ms()

@@ -5,7 +5,7 @@ So the three are written in one round trip and in any order, and a sighting cann
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
 from mailprint.messages.events import Candidate, LookupAnswered, event_id, in_words
@@ -16,7 +16,6 @@ from mailprint.store.connection import Command, Script, Store, expiring
 from mailprint.store.letters import (
     LOOKUP_FIELD,
     Head,
-    forgotten_among,
     pack_versioned,
     unpack_metadata,
     unpack_versioned,
@@ -25,8 +24,9 @@ from mailprint.store.letters import (
 FEED_BUCKET_MS = 60_000
 _SAVE = Script("return redis.call('SET', KEYS[1], ARGV[1], 'NX', 'GET', 'PX', ARGV[2])")
 _ERASE = Script("redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])")
+_DROP = Script("if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end")
 _POINT = Script("""
-local letter = redis.call('HMGET', KEYS[1], 'head', 'metadata', 'revision', 'forgotten')
+local letter = redis.call('HMGET', KEYS[1], 'head', 'metadata', 'revision')
 if letter[1] and ARGV[1] then redis.call('HSET', KEYS[1], ARGV[1], '') end
 return letter
 """)
@@ -58,6 +58,11 @@ class Answer:
     @property
     def named(self) -> list[str]:
         return [piece_id for piece_id, _ in self.candidates[: self.fitting]]
+
+    @property
+    def shown(self) -> list[str]:
+        """The letters that the image is, or could be, closed ones included."""
+        return [self.closest] if self.why == "closed" and self.closest else self.named
 
     @property
     def event_id(self) -> str:
@@ -100,34 +105,57 @@ def erase(store: Store, answer: Answer) -> None:
     )
 
 
+def gone(store: Store, mentions: Sequence[tuple[Answer, str]]) -> set[tuple[str, str]]:
+    """The lookup id and piece id of each letter that has expired or was forgotten since the answer mentioned it."""
+    found = store.run(
+        *(("HMGET", keys.LETTER + piece_id, "head", LOOKUP_FIELD + each.lookup_id) for each, piece_id in mentions)
+    )
+    return {
+        (answer.lookup_id, piece_id)
+        for (answer, piece_id), (head, pointer) in zip(mentions, found, strict=True)
+        # One that was stored later is another letter under the same id.
+        if not head or (pointer is None and Head.from_bytes(head).stored_at > answer.recorded_at)
+    }
+
+
 def save(store: Store, answer: Answer) -> LookupAnswered:
     """Saves the answer unless the lookup has one, and returns the event of the one that stands."""
     return _save(store, answer, answer.to_bytes())
 
 
 def _save(store: Store, answer: Answer, packed: bytes) -> LookupAnswered:
-    commands = [_POINT([keys.LETTER + piece_id], LOOKUP_FIELD + answer.lookup_id) for piece_id in answer.named]
+    key, records = keys.ANSWER + answer.lookup_id, [keys.LETTER + piece_id for piece_id in answer.shown]
+    commands = [_POINT([record], LOOKUP_FIELD + answer.lookup_id) for record in records]
     if answer.status == "match":
         commands.append(expiring(store.retention_ms, "RPUSH", feed_key(answer.recorded_at), answer.lookup_id))
-    earlier, *replies = store.run(_SAVE([keys.ANSWER + answer.lookup_id], packed, store.retention_ms), *commands)
+    with store.replicated(key, feed_key(answer.recorded_at), *records):
+        earlier, *replies = store.run(_SAVE([key], packed, store.retention_ms), *commands)
     if earlier and earlier != packed:
-        return repeat(store, answer.lookup_id, answer.image_digest, earlier)
-    letters = replies[: answer.fitting]
-    if any(forgotten for *_, forgotten in letters):  # since the decision, and too early for `forget` to see it
+        return repeat(store, answer.lookup_id, answer.image_digest, earlier) or _save(store, answer, packed)
+    if not all(head for head, *_ in replies[: len(records)]):  # it went since the decision, unseen by `forget`
         erase(store, answer)
         return _event(answer.erased(), [])
-    return _event(answer, letters)
+    return _event(answer, replies[: answer.fitting])
 
 
-def repeat(store: Store, lookup_id: str, image_digest: bytes, saved: bytes) -> LookupAnswered:
-    """The event for a lookup that has an answer. The first try may have died halfway, so it is saved once more."""
+def repeat(store: Store, lookup_id: str, image_digest: bytes, saved: bytes) -> LookupAnswered | None:
+    """The event for a lookup that has an answer. None if that has gone with its letters, and is to be found anew."""
     answer = Answer.from_bytes(lookup_id, saved)
     if answer.image_digest not in (image_digest, b""):
         raise Refusal("conflict", "this lookup_id was already answered for another image")
-    event = _save(store, answer, saved)  # as it was packed, which may be in an earlier format
-    gone = forgotten_among(store, [*(each.piece_id for each in event.candidates), *filter(None, [event.closest])])
-    kept = [each for each in event.candidates if each.piece_id not in gone]
-    return event.model_copy(update={"candidates": kept, "closest": None if event.closest in gone else event.closest})
+    mentioned = [*(piece_id for piece_id, _ in answer.candidates), *filter(None, [answer.closest])]
+    missing = {piece_id for _, piece_id in gone(store, [(answer, piece_id) for piece_id in mentioned])}
+    if answer.shown and missing.issuperset(answer.shown):
+        store.one(_DROP([keys.ANSWER + lookup_id], saved))
+        return None
+    remaining = replace(
+        answer,
+        candidates=[each for each in answer.candidates if each[0] not in missing],
+        fitting=len(set(answer.named) - missing),
+        closest=None if answer.closest in missing else answer.closest,
+    )
+    # The first try may have died halfway, so it is saved again: as it was packed, perhaps in an earlier format.
+    return _save(store, remaining, saved).model_copy(update={"event_id": answer.event_id})
 
 
 def unsaved(store: Store, answer: Answer) -> LookupAnswered:
@@ -139,7 +167,7 @@ def _event(answer: Answer, letters: list[Any]) -> LookupAnswered:
     candidates = [Candidate(piece_id=piece_id, score=score) for piece_id, score in answer.candidates]
     match: dict[str, Any] = {}
     if answer.status == "match":
-        head, metadata, revision, _ = letters[0]
+        head, metadata, revision = letters[0]
         match = {
             "piece_id": candidates[0].piece_id,
             "metadata": unpack_metadata(metadata),
@@ -147,7 +175,7 @@ def _event(answer: Answer, letters: list[Any]) -> LookupAnswered:
             "first_seen": Head.from_bytes(head).captured_at if head else None,
         }
     else:
-        for rank, (_, metadata, *_) in enumerate(letters):
+        for rank, (_, metadata, _) in enumerate(letters):
             candidates[rank] = candidates[rank].model_copy(update={"fits": True, "metadata": unpack_metadata(metadata)})
     return LookupAnswered(
         event_id=answer.event_id,

@@ -1,24 +1,24 @@
 """The way to Redis, standalone or Cluster. Every write is safe to repeat, so nothing needs a transaction."""
 
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 import hiredis
 from redis import Redis, RedisCluster
-from redis.backoff import NoBackoff
-from redis.connection import parse_url
-from redis.exceptions import OutOfMemoryError, RedisClusterException, RedisError, ResponseError
-from redis.retry import Retry
+from redis.exceptions import OutOfMemoryError, RedisClusterException, RedisError
 
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import Settings
+from mailprint.store import keys
+from mailprint.store.discovery import Discovery
 
 Command = tuple[Any, ...]
-TIMEOUT_S = 5
-OLDEST_REDIS = 7
+REPLICA_TIMEOUT_MS = 3000
+LOOK_FOR_REPLICAS_S = 1
+_SLOTS = 16384
 LUA_NOW = """
 local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
@@ -33,21 +33,15 @@ class StoreFull(StoreDown):
     """Redis is at its `maxmemory`, and takes no new letter."""
 
 
-@dataclass(frozen=True)
-class Memory:
-    used: int
-    limit: int | None
-
-
 class Script:
     """Lua on keys of one slot. It runs on a full Redis too, so that only new letters have to wait for room."""
 
     def __init__(self, source: str, needs_room: bool = False) -> None:
         self._source = f"#!lua{'' if needs_room else ' flags=allow-oom'}\n{source}".encode()
 
-    def __call__(self, keys: Sequence[str], *args: Any) -> Command:
+    def __call__(self, used_keys: Sequence[str], *args: Any) -> Command:
         # Sending the source costs microseconds, and a restarted or new node never lacks it.
-        return ("EVAL", self._source, len(keys), *keys, *args)
+        return ("EVAL", self._source, len(used_keys), *used_keys, *args)
 
 
 _WRITE = Script("""
@@ -93,7 +87,11 @@ class Store:
 
     def __init__(self, settings: Settings) -> None:
         self.retention_ms = settings.retention_ms
-        self._settings = settings
+        self.connections = 0
+        """How often it has found the servers anew."""
+        self._discovery = Discovery(settings)
+        self._alone_until: dict[Redis, float] = {}
+        self._replicated: set[Redis] = set()
         self._client: Redis | RedisCluster | None = None
         self._connecting = threading.Lock()
 
@@ -114,116 +112,88 @@ class Store:
 
     def scan(self, prefix: str) -> Iterator[list[str]]:
         """What follows the prefix in each key that has it, in batches. A key may come twice."""
-        with self._nodes() as nodes:
+        with self.masters() as nodes:
             for node in nodes:
                 cursor = None
                 while cursor != 0:
-                    cursor, keys = node.scan(cursor or 0, f"{prefix}*", 1000)
-                    if keys:
-                        yield [key.decode().removeprefix(prefix) for key in keys]
+                    cursor, found = node.scan(cursor or 0, f"{prefix}*", 1000)
+                    if found:
+                        yield [key.decode().removeprefix(prefix) for key in found]
 
     def now_ms(self) -> int:
         """By the clock that expires the letters."""
-        with self._nodes() as nodes:
+        with self.masters() as nodes:
             seconds, microseconds = nodes[0].time()
         return int(seconds * 1000 + microseconds // 1000)
 
-    def memory(self) -> Memory:
-        nodes = self._info("memory")
-        limits = [node["maxmemory"] for node in nodes]
-        return Memory(sum(node["used_memory"] for node in nodes), sum(limits) if all(limits) else None)
+    @contextmanager
+    def replicated(self, *written: str) -> Iterator[None]:
+        """After the block, waits until what it wrote to these keys, or to any, is on a replica too, if there is one."""
+        with self._connected() as client:
+            before = _masters(client, written)
+        yield
+        with self._connected() as client:
+            if _masters(client, written) != before:
+                raise RedisError("another server has taken over")
+            for master in filter(self._has_replicas, before):
+                # WAIT covers only its own connection's writes, and all before them.
+                marker = expiring(REPLICA_TIMEOUT_MS, "SET", _marker_on(client, master), 1)
+                if not _on_node(master, [marker, ("WAIT", 1, REPLICA_TIMEOUT_MS)])[1]:
+                    raise RedisError("no replica has confirmed a write")
 
-    def has_room(self) -> bool:
-        """With a margin, so that ingest does not start and stop for every letter that expires."""
-        return all(
-            node["used_memory"] - node["mem_not_counted_for_evict"] < 0.99 * node["maxmemory"]
-            for node in self._info("memory")
-            if node["maxmemory"]
-        )
+    def _has_replicas(self, master: Redis) -> bool:
+        """Once true, it stays so for this connection: a master that loses its replicas may have been deposed."""
+        if master not in self._replicated and time.monotonic() >= self._alone_until.get(master, 0):
+            self._alone_until[master] = time.monotonic() + LOOK_FOR_REPLICAS_S
+            if self._discovery.replicas_of(master):
+                self._replicated.add(master)
+        return master in self._replicated
 
-    def require_safe(self) -> None:
-        """Raises a UserError if this Redis would drop letters without a word."""
-        for node in self._info("default"):
-            if int(str(node["redis_version"]).split(".")[0]) < OLDEST_REDIS:
-                raise UserError(f"Mailprint needs Redis {OLDEST_REDIS} or later, not {node['redis_version']}")
-            if node["maxmemory_policy"] != "noeviction":
-                raise UserError(
-                    f"Redis would evict letters (its maxmemory-policy is {node['maxmemory_policy']}): "
-                    "set `maxmemory-policy noeviction` in redis.conf"
-                )
+    @contextmanager
+    def masters(self) -> Iterator[list[Any]]:
+        """redis-py's client of each."""
+        with self._connected() as client:
+            yield list(_masters(client))
 
-    def durability_faults(self) -> list[str]:
-        """The settings under which a crash of Redis can lose a letter that was answered `stored`."""
-        faults = set()
-        with self._nodes() as nodes:
-            for node in nodes:
-                try:
-                    config = node.config_get("append*")
-                except ResponseError:  # hosted services often withhold CONFIG
-                    return ["Redis does not allow CONFIG GET: check `appendonly yes` and `appendfsync always` yourself"]
-                for name, wanted in (("appendonly", "yes"), ("appendfsync", "always")):
-                    if config.get(name) != wanted:
-                        faults.add(f"a crash of Redis can lose stored letters: set `{name} {wanted}` in redis.conf")
-        return sorted(faults)
+    def servers(self) -> list[Any]:
+        """The masters and their replicas."""
+        with self.masters() as masters:
+            return [*masters, *(replica for master in masters for replica in self._discovery.replicas_of(master))]
 
     def close(self) -> None:
         if self._client:
             self._client.close()
 
-    def _info(self, section: str) -> list[dict[str, Any]]:
-        with self._nodes() as nodes:
-            return [node.info(section) for node in nodes]
-
-    @contextmanager
-    def _nodes(self) -> Iterator[list[Any]]:
-        with self._connected() as client:
-            if not isinstance(client, RedisCluster):
-                yield [client]
-                return
-            try:
-                yield [
-                    client.get_redis_connection(node)
-                    for node in client.nodes_manager.get_nodes_by_server_type("primary")
-                ]
-            except RedisError:
-                self._client = None  # after a failover the primaries are others
-                raise
-
     @contextmanager
     def _connected(self) -> Iterator[Any]:
+        client = None
         try:
             with self._connecting:
-                client = self._client = self._client or self._connect()
+                if not self._client:
+                    self._client, self._alone_until, self._replicated = self._discovery.connect(), {}, set()
+                    self.connections += 1
+                client = self._client
             yield client
         except OutOfMemoryError:
             raise StoreFull("Redis is full: raise its maxmemory or shorten MAILPRINT_RETENTION") from None
         except (RedisError, RedisClusterException) as error:
             if "WRONGTYPE" in str(error):  # one damaged key, which no waiting will mend
                 raise
+            if client is self._client:
+                self._client = None  # after a failover the master is another
             raise StoreDown(f"Redis: {error}") from None
 
-    def _connect(self) -> Redis | RedisCluster:
-        *others, last = self._settings.redis_url.get_secret_value().split(",")
-        for url in others:
-            try:
-                return self._open(url.strip())
-            except RedisError, RedisClusterException:
-                continue
-        return self._open(last.strip())
 
-    def _open(self, url: str) -> Redis | RedisCluster:
-        options: dict[str, Any] = {"protocol": 2, "socket_timeout": TIMEOUT_S, "socket_connect_timeout": TIMEOUT_S}
-        try:
-            options |= parse_url(url)  # type: ignore[no-untyped-call]
-        except ValueError:
-            raise UserError("MAILPRINT_REDIS_URL has an option that redis-py cannot read") from None
-        if options.pop("connection_class", None):
-            options["ssl"] = True
-            if self._settings.ca_file:
-                options["ssl_ca_certs"] = str(self._settings.ca_file)
-        node = Redis(**options, retry=Retry(NoBackoff(), 0))
-        if not node.info("cluster")["cluster_enabled"]:
-            return node
-        node.close()
-        options.pop("db", None)
-        return RedisCluster(**options, retry=Retry(NoBackoff(), 1))
+def _masters(client: Any, of_keys: Sequence[str] = ()) -> set[Redis]:
+    """Those that hold these keys, or else all."""
+    if not isinstance(client, RedisCluster):
+        return {client}
+    nodes = (
+        map(client.get_node_from_key, of_keys) if of_keys else client.nodes_manager.get_nodes_by_server_type("primary")
+    )
+    return {client.get_redis_connection(node) for node in nodes}
+
+
+def _marker_on(client: Any, master: Redis) -> str:
+    names = (f"{keys.MARKER}{number}" for number in range(_SLOTS))
+    return next(name for name in names if _masters(client, [name]) == {master})

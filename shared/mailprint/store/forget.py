@@ -4,42 +4,60 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mailprint.store import answers, keys, log, recent
-from mailprint.store.connection import Script, Store
-from mailprint.store.journeys import lookups_in
-from mailprint.store.letters import LOOKUP_FIELD, read_fields, unpack_metadata
+from mailprint.store import answers, keys, log, recent, upkeep
+from mailprint.store.connection import Script, Store, expiring
+from mailprint.store.letters import FEED_FIELD, LOOKUP_FIELD, feeds_of, pointed_at, read_fields, unpack_metadata
 
-# The pointers to answers stay until those are erased, so that a `forget` that was cut short can be run again.
+REWRITE_EVERY_MS = 300_000
+"""A rewrite writes all that Redis holds."""
+
+# Pointers stay until what they point at is erased, so that a `forget` that was cut short can be run again.
 _BLANK = Script("""
 local ttl = math.max(redis.call('PTTL', KEYS[1]), tonumber(ARGV[1]))
 local known = redis.call('HEXISTS', KEYS[1], 'forgotten') == 0 and redis.call('EXISTS', KEYS[1]) or 0
 local pointers = {}
 for _, name in ipairs(redis.call('HKEYS', KEYS[1])) do
-  if string.sub(name, 1, #ARGV[2]) == ARGV[2] then pointers[#pointers + 1] = name
-  else redis.call('HDEL', KEYS[1], name) end
+  if string.find(name, ARGV[2], 1, true) == 1 then pointers[#pointers + 1] = name
+  elseif string.find(name, ARGV[3], 1, true) ~= 1 then redis.call('HDEL', KEYS[1], name) end
 end
 redis.call('HSET', KEYS[1], 'forgotten', 1)
 redis.call('PEXPIRE', KEYS[1], ttl)
 return {known, pointers}
 """)
+_NOTE_ERASURE = Script("redis.call('ZADD', KEYS[1], ARGV[1], ARGV[1])")
 
 
 def forget(store: Store, piece_id: str) -> bool:
-    """Erases all that is kept of a letter, and tells whether there was anything.
+    """Erases all that Redis keeps of a letter, under the id of any of its feeds. Tells whether there was anything.
 
-    The id stays barred for the retention, even if it was not stored: its first pass may be on the way.
-    The anchor service removes the index entry at its next seal.
+    The ids stay barred for the retention, even if they were not stored: a first pass may be on the way.
+    The anchor service removes the index entries at its next seal.
     """
+    feeds = feeds_of(store, piece_id)
+    with store.replicated():
+        were_known = [_forget_feed(store, feed) for feed in feeds]
+        recent.forget_letters(store, feeds)
+    return any(were_known)
+
+
+def _forget_feed(store: Store, piece_id: str) -> bool:
     key = keys.LETTER + piece_id
-    known, pointers = store.one(_BLANK([key], store.retention_ms, LOOKUP_FIELD))
-    log.append_forgotten(store, piece_id)
-    for answer in answers.read(store, lookups_in(pointers)):
-        if piece_id in answer.named:
+    known, pointers = store.one(_BLANK([key], store.retention_ms, LOOKUP_FIELD, FEED_FIELD))
+    store.one(_NOTE_ERASURE([keys.ERASURES], log.append_forgotten(store, piece_id).ms))
+    for answer in answers.read(store, pointed_at(pointers, LOOKUP_FIELD)):
+        if piece_id in answer.shown:
             answers.erase(store, answer)
-    recent.remove_naming(store, {piece_id})
     if pointers:
         store.one(("HDEL", key, *pointers))
     return bool(known)
+
+
+def rewrite_files_if_due(store: Store, gone_from_index_ms: int) -> None:
+    """Rids the append-only files of the letters that were forgotten before this time."""
+    before = keys.ERASURES, "-inf", f"({gone_from_index_ms}"
+    erasures, is_resting = store.run(("ZCOUNT", *before), ("EXISTS", keys.REWRITTEN))
+    if erasures and not is_resting and upkeep.rewrite_files(store):
+        store.run(("ZREMRANGEBYSCORE", *before), expiring(REWRITE_EVERY_MS, "SET", keys.REWRITTEN, 1))
 
 
 def _reads_as(value: Any, text: str) -> bool:

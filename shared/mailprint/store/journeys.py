@@ -7,7 +7,7 @@ from mailprint.messages.journey import Journey, Sighting
 from mailprint.runtime.clock import now_ms
 from mailprint.store import answers, keys
 from mailprint.store.connection import Store
-from mailprint.store.letters import LOOKUP_FIELD, Head, is_closed, unpack_metadata
+from mailprint.store.letters import LOOKUP_FIELD, Head, is_closed, pointed_at, unpack_metadata
 
 CLOCK_MARGIN_BUCKETS = 60
 MAX_BUCKETS_TRIED = 20_000
@@ -29,12 +29,6 @@ def _sightings(saved: Iterable[answers.Answer]) -> list[Sighting]:
     ]
 
 
-def lookups_in(field_names: Iterable[bytes]) -> list[str]:
-    """The lookups that a record points at."""
-    names = (name.decode() for name in field_names)
-    return [name.removeprefix(LOOKUP_FIELD) for name in names if name.startswith(LOOKUP_FIELD)]
-
-
 def journey(store: Store, piece_id: str) -> Journey | None:
     """None for a letter that was never stored, has expired or was forgotten."""
     key = keys.LETTER + piece_id
@@ -44,7 +38,8 @@ def journey(store: Store, piece_id: str) -> Journey | None:
     if not packed_head:
         return None
     head = Head.from_bytes(packed_head)
-    sightings = [each for each in _sightings(answers.read(store, lookups_in(names))) if each.piece_id == piece_id]
+    saved = answers.read(store, pointed_at(names, LOOKUP_FIELD))
+    sightings = [each for each in _sightings(saved) if each.piece_id == piece_id]
     return Journey(
         piece_id=piece_id,
         machine=head.machine,
@@ -65,7 +60,9 @@ def sightings_since(store: Store, since_ms: int) -> Iterator[Sighting]:
     """Each sighting recorded at or after a time, once and in the order of recording."""
     for bucket in _feed_buckets(store, since_ms):
         listed = store.one(("LRANGE", f"{keys.SIGHTINGS}{bucket}", 0, -1))
-        found = _sightings(answers.read(store, list({lookup_id.decode() for lookup_id in listed})))
+        saved = answers.read(store, list({lookup_id.decode() for lookup_id in listed}))
+        gone = answers.gone(store, [(answer, piece_id) for answer in saved for piece_id in answer.named])
+        found = [each for each in _sightings(saved) if (each.lookup_id, each.piece_id) not in gone]
         for sighting in sorted(found, key=lambda each: (each.recorded_at, each.lookup_id)):
             if sighting.recorded_at >= since_ms and sighting.recorded_at // answers.FEED_BUCKET_MS == bucket:
                 yield sighting

@@ -2,11 +2,16 @@
 
 LETTER = "mp:letter:"  # + piece id: the record
 ANSWER = "mp:answer:"  # + lookup id: the saved decision, which is also the sighting
+USED = "mp:used:"  # + digest of a piece id: when its letter expires
 SIGHTINGS = "mp:sightings:"  # + minute: the lookups that matched in it
 TRIES = "mp:tries:"  # + digest of a body: how often work on it began and did not end
 COUNTS = "mp:counts:"  # + bucket: messages by machine and status
 SERVICES = "mp:services"
 SUBSCRIPTIONS = "mp:subscriptions"  # by name: the events and the bound of each durable queue
+TROUBLES = "mp:troubles"  # what services have to complain of, though they are at work
+MARKER = "mp:marker:"  # + number: a write for WAIT to wait for
+ERASURES = "mp:erasures"  # the times of those that the append-only file may still show
+REWRITTEN = "mp:rewritten"  # there for a while after each rewrite of that file
 
 LOG = "mp:{log}"
 INGESTS = "mp:{log}:ingests"  # those that vouch for being caught up

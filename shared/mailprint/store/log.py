@@ -84,8 +84,13 @@ def append(store: Store, entry: bytes) -> Position:
     return Position.parse(store.one(_APPEND([keys.LOG], entry)))
 
 
-def append_forgotten(store: Store, piece_id: str) -> None:
-    append(store, msgpack.packb(("forgotten", piece_id)))
+def append_stored(store: Store, piece_id: str) -> None:
+    """Has the readers take the letter from its record, as they do when its codes are of another version."""
+    append(store, letter_entry(piece_id, 0, b"", b"", None, 0))
+
+
+def append_forgotten(store: Store, piece_id: str) -> Position:
+    return append(store, msgpack.packb(("forgotten", piece_id)))
 
 
 def append_change_of_state(store: Store, piece_id: str) -> None:

@@ -1,7 +1,7 @@
 """The last lookups of each status, with their evidence, for the console."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Self
 
 import msgpack
@@ -26,6 +26,9 @@ end
 for _, id in ipairs(redis.call('ZRANGE', KEYS[1], 0, -kept - 1)) do redis.call('DEL', prefix .. id) end
 redis.call('ZREMRANGEBYRANK', KEYS[1], 0, -kept - 1)
 redis.call('PEXPIRE', KEYS[1], ttl)
+""")
+_AMEND = Script("""
+if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('HSET', KEYS[1], 'event', ARGV[1], 'explanation', ARGV[2]) end
 """)
 _LIST = Script("""
 local found = {}
@@ -92,9 +95,9 @@ def add(store: Store, lookups: Sequence[Recent]) -> None:
             kept += last
     store.run(*commands)
     # A letter may have been forgotten while its lookup waited here. Checking after the write leaves no gap.
-    named = [candidate.piece_id for each in kept for candidate in each.event.candidates[: 5 if each.explanation else 1]]
-    if forgotten := forgotten_among(store, named):
-        remove_naming(store, forgotten)
+    mentioned = {piece_id for each in kept for piece_id in _mentioned(each.event)}
+    if forgotten := forgotten_among(store, list(mentioned)):
+        forget_letters(store, forgotten)
 
 
 def recent_lookups(store: Store) -> list[LookupAnswered]:
@@ -110,10 +113,27 @@ def explanation(store: Store, lookup_id: str) -> Explanation | None:
     return Explanation.from_bytes(data) if data else None
 
 
-def remove_naming(store: Store, piece_ids: set[str]) -> None:
-    """Removes every lookup with one of the letters among its candidates: a near miss may show the letter too."""
+def _mentioned(event: LookupAnswered) -> set[str]:
+    return {candidate.piece_id for candidate in event.candidates} | {*filter(None, [event.closest])}
+
+
+def _may_show(event: LookupAnswered) -> set[str]:
+    if event.status == "no_match":
+        return {event.closest} if event.closest and event.why != "differs" else set()
+    return {each.piece_id for rank, each in enumerate(event.candidates) if each.fits or not rank}
+
+
+def forget_letters(store: Store, piece_ids: set[str]) -> None:
+    """Removes the lookups that may show one of the letters. Those of other letters stay, and no longer mention it."""
     for event in recent_lookups(store):
-        if any(candidate.piece_id in piece_ids for candidate in event.candidates):
-            store.run(
-                ("DEL", keys.RECENT + event.lookup_id), ("ZREM", keys.RECENT_ORDER + event.status, event.lookup_id)
-            )
+        key = keys.RECENT + event.lookup_id
+        if piece_ids & _may_show(event):
+            store.run(("DEL", key), ("ZREM", keys.RECENT_ORDER + event.status, event.lookup_id))
+        elif piece_ids & _mentioned(event):
+            others = [each for each in event.candidates if each.piece_id not in piece_ids]
+            amended, why = event.model_copy(update={"candidates": others}), explanation(store, event.lookup_id)
+            if event.closest in piece_ids:  # its picture has most of the letter's print
+                amended, why = amended.model_copy(update={"closest": None}), None
+            if why:
+                why = replace(why, evidence={name: why.evidence[name] for name in why.evidence.keys() - piece_ids})
+            store.one(_AMEND([key], _without_metadata(amended), why.to_bytes() if why else b""))

@@ -1,9 +1,10 @@
 """The list of durable subscriptions, kept here because AMQP cannot list queues."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import msgpack
 
+from mailprint.messages.fields import MAX_METADATA_BYTES
 from mailprint.store import keys
 from mailprint.store.connection import Script, Store
 
@@ -18,6 +19,14 @@ class Terms:
     patterns: tuple[str, ...]
     max_events: int
     retention_ms: int
+    has_byte_bound: bool = True
+    """Release 0.1.0 also bounded the queue at 1 KiB an event, and a queue's bounds cannot be changed."""
+
+    @property
+    def sure_events(self) -> int:
+        """How many it holds, however much metadata they have."""
+        within_bytes = max(self.max_events * 2**10, 2**26) // (MAX_METADATA_BYTES + 2**10)
+        return min(self.max_events, within_bytes) if self.has_byte_bound else self.max_events
 
 
 def _unpack(packed: bytes) -> Terms:
@@ -26,7 +35,7 @@ def _unpack(packed: bytes) -> Terms:
 
 def register(store: Store, name: str, terms: Terms) -> Terms:
     """The terms under which the name is registered: these, unless it was there before."""
-    packed = msgpack.packb((terms.patterns, terms.max_events, terms.retention_ms))
+    packed = msgpack.packb(astuple(terms))
     return _unpack(store.one(_REGISTER([keys.SUBSCRIPTIONS], name, packed)))
 
 

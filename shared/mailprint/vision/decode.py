@@ -18,6 +18,8 @@ from mailprint.vision.errors import BadImage, ImageRefused, ImageTooLarge
 from mailprint.vision.jpeg import jpeg_dpi, jpeg_grey
 
 MAX_PIXELS = 50_000_000
+MAX_SIDE = 30_000
+"""Over 60 cm at 1,200 dpi."""
 _FORMATS = ("JPEG", "PNG", "TIFF", "JPEG2000", "BMP", "PPM", "WEBP")
 _JPEG = ("JPEG", "MPO")
 _PLACEHOLDER_DPI = (72, 96)
@@ -47,9 +49,10 @@ def decode_image(data: bytes, dpi: float | None = None, default_dpi: float = 200
     """Reads the first page whole, or raises `BadImage` or `ImageTooLarge`. `dpi` overrides the file's tag."""
     with _refusing():
         image = _open(data)
-        if math.prod(image.size) > MAX_PIXELS:
+        if math.prod(image.size) > MAX_PIXELS or max(image.size) > MAX_SIDE:
             raise ImageTooLarge(
-                f"the image has {image.width} x {image.height} pixels; the limit is {MAX_PIXELS // 10**6} megapixels"
+                f"the image has {image.width} x {image.height} pixels; "
+                f"the limits are {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
             )
         across, down = _tagged_dpi(image)
         orientation = _orientation(image)

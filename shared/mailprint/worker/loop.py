@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import signal
 import time
 from collections import Counter
 from contextlib import suppress
@@ -21,10 +20,10 @@ from mailprint.store.connection import Store, StoreDown
 from mailprint.vision.errors import ImageRefused
 from mailprint.worker import outbox
 from mailprint.worker.outages import keep_connected
+from mailprint.worker.vigil import Vigil
 
 MAX_TRIES = 2
 """On redelivery. With the first delivery, which is not counted, a message may crash its worker three times."""
-HUNG_AFTER_S = 120
 TICK_S, REPORT_S, QUIET_S, REDECLARE_S = 0.2, 1.0, 0.008, 5.0
 FINISH_S = 3
 log = logging.getLogger(__name__)
@@ -39,8 +38,8 @@ class Service(Protocol):
     def queues(self) -> dict[str, int]:
         """The queues to read now, with the prefetch of each."""
 
-    def answer(self, body: Body) -> Event | None:
-        """The event, or None to hand the message to the slow lane. Raises Refusal or ImageRefused."""
+    def answer(self, body: Body, may_defer: bool) -> Event | None:
+        """The event, or None to defer the message to the slow lane. Raises Refusal or ImageRefused."""
 
     def tick(self) -> None:
         """Called every TICK_S, between messages."""
@@ -59,6 +58,7 @@ class Worker:
         self._life, self._settings, self._store, self._service = life, settings, store, service
         self._answered: Counter[tuple[str, str]] = Counter()
         self._open_try: bytes | None = None
+        self._vigil = Vigil()
 
     def run(self) -> None:
         tolerate_deep_headers()
@@ -107,9 +107,11 @@ class Worker:
             if now >= next_declare and not link.blocked:  # silence may mean a deleted exchange, binding or queue
                 next_declare = now + REDECLARE_S
                 topology.declare(link)
-            if not self._life.ready:
-                self._life.ready = True
-                log.info("consuming", extra={"queues": list(queues)})
+            if self._life.ready == link.blocked:
+                self._life.ready = not link.blocked
+                log.info(
+                    "held up by the broker's alarm" if link.blocked else "consuming", extra={"queues": list(queues)}
+                )
 
     def _report(self) -> None:
         answered, self._answered = self._answered, Counter()
@@ -119,7 +121,7 @@ class Worker:
         start, route = time.perf_counter(), topology.ROUTE_OF[delivery.queue]
         body, keep = Body(REQUESTS[route], delivery.body), False
         try:
-            event = self._answer(body, delivery.redelivered)
+            event = self._answer(link, delivery, body)
         except Refusal as refusal:
             event, keep = rejection(body, refusal), refusal.keep
             log.warning("refused", extra={"route": route, "id": body.id, "reason": refusal.reason})
@@ -134,17 +136,17 @@ class Worker:
             metrics.record("messages", route, event.status, getattr(event, "reason", None) or "", machine)
             self._answered[machine, event.routing_key] += 1
 
-    def _answer(self, body: Body, redelivered: bool) -> Event | None:
+    def _answer(self, link: Link, delivery: Delivery, body: Body) -> Event | None:
         # The count rises just before the work and is cleared just after it. So it stands only for the message that
         # was in hand at a crash, and never for the ones that were prefetched with it.
-        if redelivered:
+        if delivery.redelivered:
             self._open_try = digest(body.data)
             if activity.begin_try(self._store, self._open_try) > MAX_TRIES:
                 self._open_try = None
                 raise Refusal("internal_error", "this message crashed or hung its worker several times")
-        signal.alarm(HUNG_AFTER_S)  # unhandled, it ends the process even in native code, and so counts as a crash
         try:
-            return self._service.answer(body)
+            with self._vigil.over(link):
+                return self._service.answer(body, may_defer=delivery.queue != topology.SLOW_LOOKUPS)
         except ImageRefused as error:
             raise Refusal(error.reason, str(error)) from None
         except NewerFormat as error:
@@ -155,7 +157,6 @@ class Worker:
             log.exception("a message could not be handled", extra={"id": body.id})
             raise Refusal("internal_error", f"{type(error).__name__} in {self._life.role}: see its log") from None
         finally:
-            signal.alarm(0)
             self._end_try()
 
     def _end_try(self) -> None:

@@ -8,6 +8,7 @@ from mailprint.broker.link import BrokerDown, Link
 from mailprint.runtime import metrics
 from mailprint.runtime.service import Life
 from mailprint.runtime.settings import Settings
+from mailprint.store import upkeep
 from mailprint.store.connection import Store, StoreDown
 
 FIRST_PAUSE_S, LONGEST_PAUSE_S = 0.1, 2.0
@@ -26,9 +27,9 @@ def keep_connected(life: Life, settings: Settings, store: Store, work: Callable[
         try:
             with Link(settings.amqp_url.get_secret_value(), f"mailprint {life.role}", settings.ca_file) as link:
                 topology.declare(link)
-                store.require_safe()
+                upkeep.require_safe(store)
                 if first_time:
-                    for fault in store.durability_faults():
+                    for fault in upkeep.durability_faults(store):
                         log.warning(fault)
                     first_time = False
                 work(link)

@@ -1,15 +1,18 @@
 """Publishes what follows from a message, and acks it when the broker has confirmed all of that."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from pika.spec import BasicProperties
 
 from mailprint.broker import dead_letters
 from mailprint.broker.link import Confirmation, Delivery, Link
-from mailprint.broker.topology import DEAD_LETTERS, EVENTS, OWN_PREFIX, SLOW_LOOKUPS, persistent
+from mailprint.broker.topology import DEAD_LETTERS, EVENTS, OWN_PREFIX, SLOW_LOOKUPS, SUBSCRIPTION_PREFIX, persistent
 from mailprint.messages.events import Event, Rejected
 from mailprint.messages.requests import Body
 from mailprint.runtime import metrics
+
+_NOT_FOR_REPLIES = OWN_PREFIX, SUBSCRIPTION_PREFIX
 
 
 class _Outgoing(NamedTuple):
@@ -21,13 +24,21 @@ class _Outgoing(NamedTuple):
 
 
 def defer(link: Link, delivery: Delivery) -> None:
-    _send(link, delivery, [_Outgoing("", SLOW_LOOKUPS, delivery.body, persistent(delivery.properties), True)])
+    """Hands a lookup to the slow lane. If that is full, it comes back as if from there, and so holds up its sender."""
+
+    def on_confirm(outcome: Confirmation) -> None:
+        if outcome == "confirmed":
+            link.ack(delivery)
+        else:
+            link.inbox.append(replace(delivery, queue=SLOW_LOOKUPS))
+
+    link.publish("", SLOW_LOOKUPS, delivery.body, persistent(delivery.properties), on_confirm, mandatory=True)
 
 
 def answer(link: Link, delivery: Delivery, body: Body, event: Event, keep_for_ms: int | None) -> None:
     packed, asked = event.to_bytes(), delivery.properties
     outgoing = []
-    if isinstance(asked.reply_to, str) and asked.reply_to and not asked.reply_to.startswith(OWN_PREFIX):
+    if isinstance(asked.reply_to, str) and asked.reply_to and not asked.reply_to.startswith(_NOT_FOR_REPLIES):
         properties = persistent(message_id=event.event_id, correlation_id=asked.correlation_id)
         outgoing.append(_Outgoing("", asked.reply_to, packed, properties))
     if not body.is_inquiry:
