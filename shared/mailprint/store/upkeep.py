@@ -71,10 +71,14 @@ def durability_faults(store: Store) -> list[str]:
 
 def rewrite_files(store: Store) -> bool:
     """Has every server write its append-only file anew, if it allows that. False if it must be asked again later."""
-    if any(node.get("aof_rewrite_in_progress") for node in _info(store, "persistence")):
+    try:
+        servers = [(server, server.info("persistence")) for server in store.servers()]
+    except RedisError:  # a replica is loading, or cannot be reached
+        return False
+    if any(info.get("aof_rewrite_in_progress") for _, info in servers):
         return False  # that one holds what was there when it began
-    for server in store.servers():
-        with suppress(RedisError):
-            if server.info("persistence").get("aof_enabled"):
+    for server, info in servers:
+        if info.get("aof_enabled"):
+            with suppress(ResponseError):  # a hosted Redis may refuse the command
                 server.bgrewriteaof()
     return True
