@@ -65,7 +65,7 @@ class Traffic:
                 if event.get("reason") == "internal_error":  # it was in hand at three kills
                     self.send(number, *message)
                 else:
-                    assert event.items() >= message[2].items()
+                    assert {name: event.get(name) for name in message[2]} == message[2], event
         return not self.pending
 
     def feed(self, letter):

@@ -201,7 +201,7 @@ def test_full_work_queues_make_senders_wait_and_lose_nothing(tmp_path, epmd, red
         with Client(broker.url, timeout=120) as client:
             assert {event.status for event in client.ask_all(letters)} == {"stored"}
             with frozen(int(eventually(lambda: slow_lane_of(matcher))[0])):
-                overdue = [{"lookup_id": str(each), "image": image(0), "method": "graph"} for each in range(60)]
+                overdue = [{"lookup_id": f"slow-{each}", "image": image(0), "method": "graph"} for each in range(60)]
                 for lookup in overdue:
                     system.sorter.send("lookup", lookup)
                 assert client.lookup(image(1)).piece_id == "1"
