@@ -64,9 +64,10 @@ def find_blocks(sort: Sort, cells: Cells) -> list[Block]:
     rest = cv2.subtract(shaped, in_words)
     others = _remaining_groups(sort, rest, cells, strokes)
     # Where print is barely strong, a line's last glyph may not be, and is too small to be a block of its own.
-    scraps = cv2.subtract(rest, painted(others, shaped.shape) | cells.pictures) & cv2.dilate(in_words, _MARGIN)
+    left_out = cv2.subtract(rest, cv2.max(painted(others, shaped.shape), cells.pictures))
+    scraps = cv2.min(left_out, cv2.dilate(in_words, _MARGIN))
     if cv2.countNonZero(scraps):
-        words = _strong_groups(sort, shaped, cells, strokes | cv2.dilate(scraps, _FRINGE) & shaped)
+        words = _strong_groups(sort, shaped, cells, cv2.max(strokes, cv2.min(cv2.dilate(scraps, _FRINGE), shaped)))
     return words + others
 
 
