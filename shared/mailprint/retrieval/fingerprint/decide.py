@@ -6,11 +6,10 @@ from typing import Literal
 
 from mailprint.messages.fields import Why
 from mailprint.retrieval.fingerprint.evidence import SpotFact
-from mailprint.retrieval.fingerprint.search import COULD_BE, MOST_LISTED, Findings, Weighed
+from mailprint.retrieval.fingerprint.search import MOST_LISTED, Findings, Weighed
 
-MATCH = 1.5
-"""The log-odds from which a letter that has no rival is named."""
-_LACKING = 3
+MATCH = 2.2
+"""The log-odds from which a letter that has no rival is named: a probability of 0.9."""
 _A_WORD = 5  # square millimetres of ink
 _A_LABEL = 0.2  # the step in the tone of the ground
 
@@ -36,10 +35,11 @@ class Decision:
     closest: str | None = None
     more_fit: bool = False
     """There are too many identical letters to list."""
+    by_tray: bool = False
 
 
 def decide(findings: Findings, top: int) -> Decision:
-    fits = [each for each in findings.weighed if each.could_be and _holds_against(each, findings.weighed[0])]
+    fits = [each for each in findings.weighed if each.holds_against(findings.weighed[0])]
     could_be = [each.suspect.piece_id for each in fits] + [suspect.piece_id for suspect in findings.unsettled]
     if len(could_be) > 1 and any(each.weighing.fit >= MATCH for each in fits):
         return Decision(
@@ -50,13 +50,6 @@ def decide(findings: Findings, top: int) -> Decision:
         return Decision("match", listed, listed[0].probability)
     why, closest = _why_not(findings)
     return Decision("no_match", _listed(findings, [], top), reason="unknown", why=why, closest=closest)
-
-
-def _holds_against(letter: Weighed, best: Weighed) -> bool:
-    """Print that the best letter accounts for was hardly added later, so lacking it weighs more than it would alone."""
-    lacking = min(letter.weighing.face - best.weighing.face, 0)
-    has_less_of_its_own = min(letter.weighing.sibling - best.weighing.sibling, 0)
-    return letter.weighing.fit + _LACKING * lacking + has_less_of_its_own > COULD_BE
 
 
 def _why_not(findings: Findings) -> tuple[Why, str | None]:

@@ -33,6 +33,11 @@ def identify(scan: Scan, segments: Sequence[Indexed], fetch: Fetch, top: int = 5
     return decision, face
 
 
+def identify_among(face: Face, segments: Sequence[Indexed], fetch: Fetch) -> Decision:
+    """Among the open letters alone, in a view that is known to be right."""
+    return decide(Search(Query(face), segments, fetch, OPEN, shipped_scales(), Budget()).run(1), 1)
+
+
 def _decide_on(
     face: Face, segments: Sequence[Indexed], fetch: Fetch, top: int, budget: Budget
 ) -> tuple[Decision, Findings | None]:

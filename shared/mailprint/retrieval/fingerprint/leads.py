@@ -7,6 +7,7 @@ import numpy as np
 from mailprint.record.arrays import COARSE, MM, Floats
 from mailprint.record.ink import Sort
 from mailprint.retrieval.fingerprint.evidence import Evidence, SpotFact
+from mailprint.retrieval.fingerprint.index.votes import Glyphs
 
 _LOOK_ALIKE = 0.5  # the share of a region that is found
 _UNLIKENESS_OF_A_SPOT = 0.02
@@ -24,6 +25,10 @@ class Lead(NamedTuple):
     likeness: float
     holders: float
     """Of the print that fits."""
+
+    @property
+    def glyphs(self) -> Glyphs:
+        return Glyphs(self.places[:2], self.sort)
 
 
 class Leads:

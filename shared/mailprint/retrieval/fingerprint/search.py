@@ -3,15 +3,16 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice, takewhile
 
 from mailprint.record.ink import Ink
 from mailprint.record.version import NewerFormat
 from mailprint.retrieval.fingerprint import budget as costs
 from mailprint.retrieval.fingerprint.budget import Budget
-from mailprint.retrieval.fingerprint.evidence import Evidence
+from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence
 from mailprint.retrieval.fingerprint.index.holders import CLOSED, Indexed
-from mailprint.retrieval.fingerprint.index.votes import Suspect, Tally
+from mailprint.retrieval.fingerprint.index.votes import Glyphs, Suspect, Tally
 from mailprint.retrieval.fingerprint.leads import Lead, Leads
 from mailprint.retrieval.fingerprint.measure.comparison import Comparison
 from mailprint.retrieval.fingerprint.measure.glance import glance
@@ -24,6 +25,7 @@ Fetch = Callable[[Sequence[str], bool], Mapping[str, bytes]]
 
 COULD_BE = -1.5
 """The log-odds from which the query could be a letter."""
+_LACKING = 3
 MOST_LISTED = 32
 _MOST_PROVEN = 5  # of identical letters; the rest are listed by their votes
 _FETCHED_AT_ONCE, _MOST_FETCHED = 4, 400
@@ -34,10 +36,12 @@ _PATIENCE, _PATIENCE_AFTER_A_FIT = 5, 2  # failures in a row
 _MOST_LEADS = 3
 _NEARLY_THE_SAME = 0.8  # likeness
 _GLANCES_AT_ONCE, _MOST_GLANCES, _WORTH_MEASURING = 32, 160, 2
-_GLANCED_PLACES, _GLANCES_FOR_A_TWIN = 2, 8
-_TWINS_APART = 0.08  # in the correlation of a glance
+_GLANCES_FOR_A_TWIN = 8
+_TWINS_APART, _LOOKS_ALIKE = 0.08, 0.22  # in the correlation of a glance
+_HAS_ITS_OWN = -0.03  # the weight of a sibling
 _GLANCES_A_HOLDER = 4  # a code is found again in only some of the letters that have its print
 _RESEMBLING_CODES, _RESEMBLING_SHARE = 6, 0.05
+_FEW_CODES, _A_LINE, _SEVERAL_GLYPHS = 5, 12, 3  # a line has so many square millimetres of ink
 _MOSTLY_FOUND = 0.5
 
 logger = logging.getLogger(__name__)
@@ -53,6 +57,12 @@ class Weighed:
     def could_be(self) -> bool:
         return self.evidence.is_complete and self.weighing.fit > COULD_BE
 
+    def holds_against(self, best: Weighed) -> bool:
+        """Print that the best letter accounts for was hardly added later, so lacking it weighs all the more."""
+        own, other = self.weighing, best.weighing
+        lacking, less_of_its_own = min(own.face - other.face, 0), min(own.sibling - other.sibling, 0)
+        return self.could_be and own.fit + _LACKING * lacking + less_of_its_own > COULD_BE
+
 
 @dataclass(frozen=True)
 class Findings:
@@ -66,6 +76,16 @@ class Findings:
     """The likeliest of those that have much of the query's print."""
 
 
+def _is_contradicted(region: RegionEvidence) -> bool:
+    """So badly that only print which is the letter's own could make up for it."""
+    facts = region.facts
+    lost = facts.lost_from_paper + facts.lost_under_ink - facts.lost_common
+    is_print = not facts.is_two_toned and facts.picture < 0.5
+    return is_print and (
+        (lost > _A_LINE and facts.found_share < _MOSTLY_FOUND) or int(region.looks_changed.sum()) >= _SEVERAL_GLYPHS
+    )
+
+
 class Search:
     def __init__(
         self, query: Query, segments: Sequence[Indexed], fetch: Fetch, state: int, scales: Scales, budget: Budget
@@ -74,8 +94,10 @@ class Search:
         self._fetch, self._closed = fetch, state == CLOSED
         self._tally = Tally(query.face, segments, state, budget)
         self._inks: dict[str, bytes | None] = {}
+        self._opened = cache(Ink.from_bytes)
         self._weighed: dict[str, Weighed] = {}
         self._unsettled: dict[str, Suspect] = {}
+        self._telling: dict[str, tuple[Glyphs, float]] = {}
         self.leads = Leads()
         self.comparisons: dict[str, Comparison] = {}
 
@@ -85,8 +107,8 @@ class Search:
         self._seek_a_fit(max(_CONTENDING * best[0].votes if best else 0, _LEAST_VOTES))
         if not self._fits():
             self._measure_the_most_alike()
-        if fits := self._fits():
-            self._seek_twins(_TWIN * min(fit.suspect.votes for fit in fits))
+        if self._fits():
+            self._seek_twins()
         self._look_where_others_differ()
         alike = (each for each in self._weighed.values() if each.could_be or self._resembles(each))
         resembling = max(alike, key=lambda each: each.weighing.log_odds, default=None)
@@ -95,7 +117,11 @@ class Search:
         return Findings(weighed, list(self._unsettled.values()), others, resembling)
 
     def _fits(self) -> list[Weighed]:
-        return [each for each in self._weighed.values() if each.could_be]
+        """The best first."""
+        found = sorted(
+            (each for each in self._weighed.values() if each.could_be), key=lambda each: -each.weighing.log_odds
+        )
+        return [each for each in found if each.holds_against(found[0])]
 
     @property
     def _is_seeking(self) -> bool:
@@ -111,14 +137,27 @@ class Search:
         if self._is_seeking and (lead := self.leads.nearest()) and lead.likeness > _NEARLY_THE_SAME:
             self._comb(lead)
 
-    def _seek_twins(self, least_votes: float) -> None:
-        self._go_through(self._with_votes(least_votes))
+    def _seek_twins(self) -> None:
+        rivals = self._with_votes(_TWIN * min(each.suspect.votes for each in self._fits()))
+        self._go_through(rivals, is_worth_it=self._could_be_a_twin)
         if not self._budget.is_spent and (lead := self.leads.nearest()) and lead.likeness > _NEARLY_THE_SAME:
             # In a street a twin from another camera can have the fewest votes of all.
-            least = self._glance(self._fits()[0].suspect, lead) - _TWINS_APART
+            least = self._glance(self._fits()[0].suspect, lead.glyphs) - _TWINS_APART
             crowd = islice(self._crowd(lead, _GLANCES_FOR_A_TWIN), _GLANCES_FOR_A_TWIN)
-            glanced = sorted(((self._glance(each, lead), each) for each in crowd), key=lambda pair: -pair[0])
-            self._go_through(suspect for likeness, suspect in glanced if likeness >= least)
+            self._go_through(each for each in crowd if self._glance(each, lead.glyphs) >= least)
+
+    def _could_be_a_twin(self, suspect: Suspect) -> bool:
+        """Whether, at a glance, it has the best letter's rarest glyphs too."""
+        best = self._fits()[0]
+        if best.weighing.sibling < _HAS_ITS_OWN:  # where its look-alikes differ will show whether it has any
+            return True
+        if not self.comparisons[best.suspect.piece_id].is_whole:  # a glance would not know where to look
+            return True
+        if best.suspect.piece_id not in self._telling:
+            glyphs = self._tally.rarest(best.suspect)
+            self._telling[best.suspect.piece_id] = glyphs, self._glance(best.suspect, glyphs) - _LOOKS_ALIKE
+        glyphs, least = self._telling[best.suspect.piece_id]
+        return self._glance(suspect, glyphs) >= least
 
     def _with_votes(self, least: float) -> Iterator[Suspect]:
         return takewhile(lambda suspect: suspect.votes >= least, self._tally.ranked())
@@ -131,33 +170,37 @@ class Search:
         """Glances at the disputed glyphs of the whole crowd: after a poor camera, codes do not tell digits apart."""
         crowd = islice(self._crowd(lead, _GLANCES_AT_ONCE), min(int(_GLANCES_A_HOLDER * lead.holders), _MOST_GLANCES))
         while self._is_seeking and (batch := list(islice(crowd, _GLANCES_AT_ONCE))):
-            self._go_through(iter(sorted(batch, key=lambda each: -self._glance(each, lead))[:_WORTH_MEASURING]))
+            self._go_through(iter(sorted(batch, key=lambda each: -self._glance(each, lead.glyphs))[:_WORTH_MEASURING]))
 
     def _crowd(self, lead: Lead, batch_size: int) -> Iterator[Suspect]:
-        ranked = self._tally.ranked_at(lead.places[:_GLANCED_PLACES], lead.sort)
+        ranked = self._tally.ranked_at(*lead.glyphs)
         return self._stored((each for each in ranked if each.piece_id not in self._weighed), batch_size)
 
-    def _glance(self, suspect: Suspect, lead: Lead) -> float:
+    def _glance(self, suspect: Suspect, glyphs: Glyphs) -> float:
         self._budget.spend(costs.GLANCE)
         if not (ink := self._ink_of(suspect)):
             return -1
-        return glance(Placement.by_votes(ink, self._query, suspect), lead.places[:_GLANCED_PLACES], lead.sort)
+        return glance(Placement.by_votes(ink, self._query, suspect), *glyphs)
 
-    def _go_through(self, ranked: Iterator[Suspect], until_a_lead: bool = False) -> None:
-        """Measures letters in this order until several in a row fail."""
+    def _go_through(
+        self, ranked: Iterator[Suspect], until_a_lead: bool = False, is_worth_it: Callable[[Suspect], bool] = bool
+    ) -> None:
+        """Measures letters in this order until several in a row fail, or the first one fits."""
         failures = 0
         for suspect in self._stored(ranked, _FETCHED_AT_ONCE):
             name, fits = suspect.piece_id, len(self._fits())
             if fits + len(self._unsettled) > MOST_LISTED or (fits >= _MOST_PROVEN and not self._is_level(suspect)):
                 return
-            if name not in self._weighed and (self._budget.is_spent or fits >= _MOST_PROVEN):
-                self._unsettled[name] = suspect
-            elif name not in self._weighed:
-                self._measure(suspect)
-            failures = failures + 1 if name in self._weighed and not self._weighed[name].could_be else 0
+            if name not in self._weighed and (fits >= _MOST_PROVEN or is_worth_it(suspect)):
+                if self._budget.is_spent or fits >= _MOST_PROVEN:
+                    self._unsettled[name] = suspect
+                else:
+                    self._measure(suspect)
+            stands = name in self._unsettled or any(each.suspect.piece_id == name for each in self._fits())
+            failures = 0 if stands else failures + 1
             if failures >= (_PATIENCE_AFTER_A_FIT if fits else _PATIENCE):
                 return
-            if until_a_lead and not fits and self.leads.fresh():
+            if not fits and (self._fits() or (until_a_lead and self.leads.fresh())):
                 return
 
     def _is_level(self, suspect: Suspect) -> bool:
@@ -175,7 +218,7 @@ class Search:
     def _ink_of(self, suspect: Suspect) -> Ink | None:
         """A letter that cannot be read is never ruled out."""
         try:
-            return Ink.from_bytes(self._inks[suspect.piece_id] or b"")
+            return self._opened(self._inks[suspect.piece_id] or b"")
         except (ValueError, NewerFormat) as error:
             logger.warning("a letter cannot be compared: %s", error, extra={"piece_id": suspect.piece_id})
             self._unsettled[suspect.piece_id] = suspect
@@ -193,6 +236,8 @@ class Search:
                 break
             region = comparison.advance()
             spot_weights[len(comparison.regions)] = float(self._scales.spot_weights(region).sum())
+            if comparison.rare_codes < _FEW_CODES and _is_contradicted(region):
+                break
         self.comparisons[suspect.piece_id] = comparison
         if not (weighed := self._weigh(suspect)).could_be:
             self.leads.note(suspect.piece_id, weighed.evidence)

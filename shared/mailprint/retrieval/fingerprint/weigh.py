@@ -98,6 +98,8 @@ class Scales:
 
     def spot_weights(self, region: RegionEvidence) -> Floats:
         weights = np.zeros(len(region.spots), np.float32)
+        if not has_weight(region).any():
+            return weights
         weights[has_weight(region)] = -self.output("spot", spot_inputs(region))
         return np.minimum(weights, _vetoes(region))
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,12 +31,20 @@ STORED_X, STORED_Y, QUERY_X, QUERY_Y, VOTE, CODE, WEIGHT = range(7)
 _NEIGHBOURS, _DOUBTED = 64, 3
 _SHARING = 0.75  # a vote falls with this power of the number of letters that get it
 _OUT_OF_PLACE = 0.4  # what is left of a vote for print that lies elsewhere, as it does on a torn letter
-_ALLIES = 5
+_ALLIES, _RAREST = 5, 48
+_RARE = 0.15  # commonness
 _NOBODY = np.array([-1])
 
 _AROUND_A_GLYPH = np.stack(np.meshgrid(np.arange(-18, 19), np.arange(-3, 3.1, 1.5)), axis=-1).reshape(-1, 2)
 _GLYPH_NEIGHBOURS, _GLYPH_DOUBTED = 48, 4
 _SUPPORT_AS_DISTANCE = 8  # what e times the votes, or the voters, is worth against a nearer code
+
+
+class Glyphs(NamedTuple):
+    """A few of the query's, by their coarse places."""
+
+    places: Floats
+    sort: Sort
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,10 @@ class Rarity:
     """How many other letters have at least half of the suspect's votes."""
     commonness_of: Callable[[Codes], Floats]
     """The same for codes of the suspect's own ink."""
+
+    @cached_property
+    def is_rare(self) -> Pixels:
+        return self.commonness < _RARE
 
 
 class Tally:
@@ -103,6 +116,14 @@ class Tally:
     def most_alike(self) -> Suspect | None:
         """The letter that has the most of the query's print, however common that is."""
         return next(self._suspects(np.argsort(-self._agreeing, kind="stable")[:1]), None)
+
+    def rarest(self, suspect: Suspect) -> Glyphs:
+        """Where the letter's votes are thickest. A single code is often rare by chance."""
+        best = suspect.pairs[np.argsort(-suspect.pairs[:, VOTE])[:_RAREST]]
+        codes = best[:, CODE].astype(np.intp)
+        apart = np.abs(self._places[codes, None] - self._places[codes]).max(axis=2)
+        codes = codes[np.argsort(-((apart < SAME_PLACE) @ best[:, VOTE] ** 2) * best[:, VOTE])[:2]]
+        return Glyphs(self._places[codes], Sort.LIGHT if self._sorts[codes[0]] == Sort.LIGHT else Sort.DARK)
 
     def ranked_at(self, places: Floats, sort: Sort) -> Iterator[Suspect]:
         """The letters with votes, by how closely they match the glyphs at these places.

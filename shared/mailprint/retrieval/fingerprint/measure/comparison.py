@@ -3,7 +3,8 @@
 import numpy as np
 
 from mailprint.record.arrays import COARSE, Floats
-from mailprint.record.ink import Ink, Region, Sort
+from mailprint.record.ink import Ink, Sort
+from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.budget import Budget
 from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence
 from mailprint.retrieval.fingerprint.index.votes import Suspect, Tally
@@ -22,20 +23,21 @@ class Comparison:
     ) -> None:
         """`disputed` holds the places where other letters differed from the query, in coarse pixels."""
         self._placement, self._budget = Placement.by_votes(ink, query, suspect), budget
-        self._rarity = tally.rarity(suspect, self._placement.is_whole)
-        self._places = np.concatenate([self._rarity.places, disputed])
-        self._worths = np.concatenate(
+        self.is_whole = self._placement.is_whole
+        self._rarity = tally.rarity(suspect, self.is_whole)
+        self.rare_codes = np.count_nonzero(self._rarity.is_rare & self._rarity.is_held)
+        places = np.concatenate([self._rarity.places, disputed])
+        worths = np.concatenate(
             [1 / (1 + self._rarity.commonness * self._rarity.crowd), np.full(len(disputed), _DISPUTED_WORTH)]
         )
-        self._waiting = sorted(ink.regions, key=self._suspicion)
+        # A wrong letter is likeliest to differ where the query's print is rare, or where others differed.
+        boxes = np.array([self._placement.turned(region.box) for region in ink.regions], np.float32) / COARSE
+        middles = boxes[:, :2] + boxes[:, 2:] / 2
+        middles += [self._placement.expected_shift(middle) for middle in middles]
+        suspicions = _worth_within(middles, boxes[:, 2:], places, worths)
+        suspicions[[region.sort is Sort.BROAD for region in ink.regions]] = -1
+        self._waiting = [ink.regions[index] for index in suspicions.argsort(kind="stable")]
         self.regions: list[MeasuredRegion] = []
-
-    def _suspicion(self, region: Region) -> float:
-        """A wrong letter is likeliest to differ where the query's print is rare, or where others differed."""
-        corner, size = np.array(self._placement.turned(region.box), np.float32).reshape(2, 2) / COARSE
-        middle = corner + size / 2
-        inside = (np.abs(self._places - middle - self._placement.expected_shift(middle)) <= size / 2).all(axis=1)
-        return float(self._worths[inside].sum() / np.sqrt(size.prod() + 5000)) if region.sort is not Sort.BROAD else -1
 
     @property
     def is_complete(self) -> bool:
@@ -68,3 +70,14 @@ class Comparison:
             face_facts(regions, placement, self._rarity),
             self.is_complete,
         )
+
+
+@kernel
+def _worth_within(middles: Floats, sizes: Floats, places: Floats, worths: Floats) -> Floats:
+    """For each box, that of the places in it. A large box costs more to measure, and so is worth less."""
+    totals = np.zeros(len(middles), np.float32)
+    for box, (width, height) in enumerate(sizes):
+        for index, (x, y) in enumerate(places):
+            if abs(x - middles[box, 0]) <= width / 2 and abs(y - middles[box, 1]) <= height / 2:
+                totals[box] += worths[index] / np.sqrt(width * height + 5000)
+    return totals

@@ -1,5 +1,7 @@
 """Measures one stored region against the query."""
 
+from statistics import median
+
 import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Floats, Pixels
@@ -16,8 +18,7 @@ from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM
 
 _NOTABLE = 22  # the disagreement, out of 255, from which a spot is worth judging however many there are
-_FIRST_SPOTS, _MORE_SPOTS = 8, 32  # most wrong letters fail on their worst few
-_RARE = 0.15  # commonness
+_FIRST_SPOTS, _MOST_SPOTS_AT_ONCE = 8, 32  # most wrong letters fail on their worst few
 _LABEL_REACH = 6 * COARSE_MM
 _DISPUTE_REACH = np.array([5, 2]) * COARSE_MM  # the other digits of the same number
 _SAME_SPOT = 3
@@ -46,13 +47,10 @@ class MeasuredRegion:
 
         on_it = tiles.on_found_tiles(rarity.places / region.sort.step, alignment.similarity, alignment.shifts)
         on_it &= rarity.sorts == region.sort
-        self._code_places, self._commonness, self._is_held = (
-            rarity.places[on_it],
-            rarity.commonness[on_it],
-            rarity.is_held[on_it],
-        )
-
-        self._holders = float(np.median(self._commonness)) * (rarity.crowd + 1) if on_it.any() else 0.0
+        self._code_places, self._commonness = rarity.places[on_it], rarity.commonness[on_it]
+        self._rare_codes = np.count_nonzero(on_it & rarity.is_rare & rarity.is_held)
+        self._common_codes = np.count_nonzero(on_it > rarity.is_rare)
+        self._holders = median(self._commonness.tolist() or [0]) * (rarity.crowd + 1)
 
         spots = overlay.spots()
         disagreement = overlay.disagreement[spots[:, 1], spots[:, 0]]
@@ -73,7 +71,7 @@ class MeasuredRegion:
         return not len(self._waiting)
 
     def judge_more(self) -> None:
-        self._judge_next(_MORE_SPOTS)
+        self._judge_next(min(len(self._points), _MOST_SPOTS_AT_ONCE))
 
     def _judge_next(self, count: int) -> None:
         batch, self._waiting = self._waiting[:count], self._waiting[count:]
@@ -106,8 +104,7 @@ class MeasuredRegion:
     def _sum_up(self) -> None:
         region, placement, spots, motion = self.region, self._placement, self._spots, self.motion
         (x, y, width, height), (face_width, face_height), step = region.box, placement.ink.size, region.sort.step
-        means = spots.mean(axis=0).tolist() if len(spots) else [0.0] * _COLUMNS
-        is_rare = self._commonness < _RARE
+        means = (spots.sum(axis=0) / max(len(spots), 1)).tolist()
         disputed = spots[:, SpotFact.DISPUTED] * (spots[:, SpotFact.SIMILARITY] > 0)
         facts = RegionFacts(
             is_light=region.sort is Sort.LIGHT,
@@ -125,8 +122,8 @@ class MeasuredRegion:
             turn=motion.turn,
             stretch=motion.stretch,
             lost_common=self._lost_common,
-            rare_codes=int(np.count_nonzero(is_rare & self._is_held)),
-            common_codes=int(np.count_nonzero(~is_rare)),
+            rare_codes=int(self._rare_codes),
+            common_codes=int(self._common_codes),
             disputes=float(disputed @ (1 - spots[:, SpotFact.PICTURE])),
             typical_change=means[SpotFact.CHANGED],
             unjudged=self._unjudged,
