@@ -14,7 +14,7 @@ from mailprint.replica.replica import Replica
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.segment import Segment
 from mailprint.runtime.settings import load_settings
-from mailprint.store import activity, index, keys, letters, log
+from mailprint.store import activity, index, keys, log, updates
 from mailprint.store.connection import Store
 from mailprint.store.forget import forget
 from support.letters import described, put
@@ -135,7 +135,7 @@ def test_what_the_log_lost_is_found_in_the_records_and_indexed(site):
     site.settle()
     sealed = site.store.one(("XREVRANGE", keys.LOG, "+", "-"))[0][0]
     site.add("lost")
-    letters.update(site.store, Update(piece_id="sealed", revision=1, closed=True))
+    updates.update(site.store, Update(piece_id="sealed", revision=1, closed=True))
     for entry, _ in site.store.one(("XRANGE", keys.LOG, b"(" + sealed, "+")):
         site.store.one(("XDEL", keys.LOG, entry))
     site.add("waiting")
@@ -245,7 +245,7 @@ def closed(replica):
 
 def test_every_matcher_knows_which_letters_are_closed(site):
     def close(piece_id, revision, closed):
-        letters.update(site.store, Update(piece_id=piece_id, revision=revision, closed=closed))
+        updates.update(site.store, Update(piece_id=piece_id, revision=revision, closed=closed))
 
     follower, away = site.replica(), site.replica("other cache")
     close("early", 1, True)
@@ -257,7 +257,7 @@ def test_every_matcher_knows_which_letters_are_closed(site):
 
     site.add("k")
     close("a", 2, False), close("b", 1, True), close("b", 1, True), close("k", 1, True)
-    letters.replace(site.store, "c", by="d")
+    updates.join(site.store, "d", "c")
     assert closed(follower) == ["b", "c", "early", "k"]
     site.settle()
     assert closed(follower) == closed(away) == closed(site.replica("new cache")) == ["b", "c", "early", "k"]

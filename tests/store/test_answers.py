@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mailprint.messages.requests import Refusal, Update
 from mailprint.retrieval.fingerprint.account import Account, PairedRegion, Spot
 from mailprint.runtime.clock import now_ms
-from mailprint.store import activity, answers, keys, letters, recent
+from mailprint.store import activity, answers, feeds, keys, recent, updates
 from mailprint.store.forget import forget, letters_where
 from mailprint.store.journeys import journey, sightings_since
 from support.letters import match, put
@@ -51,7 +51,7 @@ def test_a_repeat_completes_an_answer_that_was_half_written_and_gives_the_curren
     put(store, "a", metadata={"bin": 1})
     packed = match("x", "a").to_bytes()
     store.one(("SET", answers.ask("x")[1], packed))
-    letters.update(store, Update(piece_id="a", revision=4, metadata={"bin": 2}))
+    updates.update(store, Update(piece_id="a", revision=4, metadata={"bin": 2}))
     event = answers.repeat(store, "x", b"image", packed)
     assert (event.metadata, event.revision, seen(store, "a")) == ({"bin": 2}, 4, ["x"])
 
@@ -109,7 +109,7 @@ def test_counts_add_up_by_machine(store):
 
 def test_forget_leaves_nothing_and_no_redelivery_brings_it_back(store):
     put(store, "gone", metadata={"address": SECRET}), put(store, "other", 1)
-    ink = letters.inks(store, ["gone"])["gone"]
+    ink = feeds.inks(store, ["gone"])["gone"]
     event = answers.save(store, match("x", "gone", machine="telltale"))
     beside = match("y", "other", candidates=[("other", 9.0), ("gone", 1.0)])
     answers.save(store, beside)
@@ -120,7 +120,7 @@ def test_forget_leaves_nothing_and_no_redelivery_brings_it_back(store):
     assert forget(store, "gone")
     for redelivery in (
         lambda: put(store, "gone", metadata={"address": SECRET}),
-        lambda: letters.update(store, Update(piece_id="gone", revision=1, metadata={"address": SECRET})),
+        lambda: updates.update(store, Update(piece_id="gone", revision=1, metadata={"address": SECRET})),
     ):
         with pytest.raises(Refusal) as caught:
             redelivery()
@@ -138,17 +138,17 @@ def test_forget_leaves_nothing_and_no_redelivery_brings_it_back(store):
 
 @pytest.mark.parametrize("named", ["first", "second", "third"])
 def test_forget_erases_every_feed_of_a_letter(store, named):
-    feeds = ["first", "second", "third"]
-    for name in (*feeds, "other"):
+    names = ["first", "second", "third"]
+    for name in (*names, "other"):
         put(store, name)
-    letters.replace(store, "first", by="second"), letters.replace(store, "second", by="third")
+    updates.join(store, "second", "first"), updates.join(store, "third", "first")
     assert forget(store, named)
-    assert list(letters.inks(store, [*feeds, "other"])) == ["other"]
+    assert list(feeds.inks(store, [*names, "other"])) == ["other"]
 
 
 def test_forget_spares_another_letter_that_has_the_id_of_an_expired_feed(store):
     put(store, "first"), put(store, "second")
-    letters.replace(store, "first", by="second")
+    updates.join(store, "second", "first")
     store.one(("DEL", keys.LETTER + "first"))
     put(store, "first", 1)
     forget(store, "second")

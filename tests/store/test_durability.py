@@ -15,7 +15,7 @@ from mailprint.messages.requests import Update
 from mailprint.record.version import FORMAT_VERSION
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.runtime.settings import load_settings
-from mailprint.store import activity, answers, index, keys, letters, recent, upkeep
+from mailprint.store import activity, answers, feeds, index, keys, recent, updates, upkeep
 from mailprint.store.connection import Store
 from mailprint.store.forget import forget, letters_where, rewrite_files_if_due
 from mailprint.store.journeys import journey, sightings_since
@@ -30,7 +30,7 @@ SAMPLE_LETTER = 8
 def fill(store):
     index.start_if_empty(store, CODES_VERSION)
     put(store, "sample", SAMPLE_LETTER, {"bin": 1})
-    letters.update(store, Update(piece_id="sample", revision=2, metadata={"town": "Zürich"}))
+    updates.update(store, Update(piece_id="sample", revision=2, metadata={"town": "Zürich"}))
     return answers.save(store, match("seen", "sample"))
 
 
@@ -92,7 +92,7 @@ def test_feeds_of_format_1_are_linked_by_the_rebuild(store, tmp_path):
     put(store, "first"), put(store, "second")
     store.one(("HSET", keys.LETTER + "first", "replaced_by", "second"))
     rebuild(store, tmp_path)
-    assert letters.feeds_of(store, "second") == {"first", "second"}
+    assert feeds.read_letter(store, "second").ids == ["first", "second"]
 
 
 def test_a_forgotten_letter_leaves_the_append_only_files_of_master_and_replica(tmp_path):

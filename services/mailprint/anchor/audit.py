@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from mailprint.replica.cache import Generation
-from mailprint.store import keys, letters, log
+from mailprint.store import feeds, keys, log
 from mailprint.store.connection import Store
 
 REST_S = 10
@@ -48,7 +48,7 @@ class Audit:
             for piece_id, row in segment.rows_of(piece_ids).items()
         }
         worth_reading = [each for each in piece_ids if with_states or each not in indexed]
-        stored = letters.are_closed(self._store, [each for each in worth_reading if each not in self._logged_again])
+        stored = feeds.are_closed(self._store, [each for each in worth_reading if each not in self._logged_again])
         return {each: each in indexed for each, is_closed in stored.items() if indexed.get(each) != is_closed}
 
     def _mend(self, generation: Generation, piece_ids: list[str]) -> None:

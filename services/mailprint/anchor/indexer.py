@@ -13,7 +13,7 @@ from mailprint.retrieval.model import Model
 from mailprint.retrieval.segment import Segment, merge_last
 from mailprint.runtime.metrics import stage
 from mailprint.runtime.settings import Settings
-from mailprint.store import index, keys, letters, log
+from mailprint.store import feeds, index, keys, log, updates
 from mailprint.store.connection import Store
 
 SEAL_AT_LETTERS, SEAL_AFTER_S = 1000, 4.0
@@ -74,7 +74,7 @@ class Indexer:
             if excerpt.end == position:
                 raise log.LogGap("the log went back to an earlier state")
             # A letter may have been forgotten before its entry was appended, so the entries alone do not tell.
-            states = letters.are_closed(store, [letter.piece_id for letter in excerpt.letters] + excerpt.changed_state)
+            states = feeds.are_closed(store, [letter.piece_id for letter in excerpt.letters] + excerpt.changed_state)
             if kept := with_current_codes(store, [each for each in excerpt.letters if each.piece_id in states]):
                 built = Segment.build(kept, [*generation.segments.values(), *fresh])
                 fresh = merge_last([*fresh, built], now, SMALLEST_SEGMENT)
@@ -125,10 +125,10 @@ class Indexer:
         pile: list[Segment] = []
         for piece_ids in batches:
             self._check(term)
-            letters.link_feeds(self._store, piece_ids)
+            updates.link_feeds(self._store, piece_ids)
             if found := from_records(self._store, piece_ids):
                 built = Segment.build(found, pile)
-                built.mark(letters.are_closed(self._store, piece_ids))
+                built.mark(feeds.are_closed(self._store, piece_ids))
                 pile = merge_last([*pile, built], 0, SMALLEST_SEGMENT)
             if sum(map(len, pile)) >= LARGE_SEGMENT:
                 yield from filter(None, [Segment.merge(pile, 0)])

@@ -8,8 +8,10 @@ from typing import Literal
 from mailprint.broker.link import Link
 from mailprint.broker.topology import FIRST_PASSES, LOOKUPS, SLOW_LOOKUPS
 from mailprint.matcher.recent import RecentLookups, explain
+from mailprint.matcher.trays import settle_by_tray
+from mailprint.messages.body import Body
 from mailprint.messages.events import LookupAnswered, digest
-from mailprint.messages.requests import Body, Lookup
+from mailprint.messages.requests import Lookup
 from mailprint.replica.replica import Replica
 from mailprint.retrieval.fingerprint.decide import Decision
 from mailprint.retrieval.graph.search import Shortlist
@@ -17,7 +19,7 @@ from mailprint.retrieval.lookup import Ranking, retrieve
 from mailprint.runtime.clock import now_ms
 from mailprint.runtime.metrics import stage
 from mailprint.runtime.settings import Settings
-from mailprint.store import activity, answers, letters
+from mailprint.store import activity, answers, feeds
 from mailprint.store.connection import Store
 from mailprint.vision.decode import MAX_PIXELS, decode_image, image_pixels
 
@@ -58,6 +60,7 @@ def _as_answer(lookup: Lookup, image_digest: bytes, result: Decision | Ranking) 
         why=result.why,
         closest=result.closest,
         more_fit=result.more_fit,
+        by_tray=result.by_tray,
     )
 
 
@@ -112,9 +115,14 @@ class Matcher:
             result, face = retrieve(
                 scan, lookup.method, segments, self._fetch, model=model, top=lookup.top, shortlist=self._shortlist
             )
+        if lookup.tray and isinstance(result, Decision) and result.status == "ambiguous":
+            with stage("tray"):
+                result = settle_by_tray(self._store, lookup.tray, result, face, segments)
         with stage("save"):
             answer = _as_answer(lookup, digest(lookup.image), result)
-            if answer.reason == "unknown" and not vouched and self._may_have_missed_some():
+            could_change = answer.reason == "unknown" or answer.status == "match"
+            answer = replace(answer, ingest_behind=could_change and not vouched and self._may_have_missed_some())
+            if answer.ingest_behind and answer.status == "no_match":
                 event = answers.unsaved(self._store, replace(answer, reason="ingest_behind"))
             else:
                 event = (answers.save if lookup.record else answers.unsaved)(self._store, answer)
@@ -137,4 +145,4 @@ class Matcher:
 
     def _fetch(self, piece_ids: Sequence[str], closed: bool) -> Mapping[str, bytes]:
         with stage("fetch"):
-            return letters.inks(self._store, piece_ids, closed)
+            return feeds.inks(self._store, piece_ids, closed)

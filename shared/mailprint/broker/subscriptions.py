@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from mailprint.broker.link import Link
 from mailprint.broker.topology import DURABLE_QUEUE, EVENTS, SUBSCRIPTION_PREFIX
+from mailprint.messages.events import EVENT_KINDS
 from mailprint.runtime.errors import UserError
 
 
@@ -16,8 +17,7 @@ def queue_of(name: str) -> str:
 
 def check_pattern(pattern: str) -> str:
     """Refuses a topic pattern that no event can match, since its subscriber would wait in silence."""
-    keys = [f"piece.{status}" for status in ("stored", "updated", "rejected")]
-    keys += [f"lookup.{status}" for status in ("match", "ambiguous", "no_match", "ranked", "rejected")]
+    keys = list(EVENT_KINDS)
     wildcards = {"*": r"\.\w+", "#": r"(\.\w+)*"}
     regex = "".join(wildcards.get(word, re.escape(f".{word}")) for word in pattern.split(".", 3))
     if not any(re.fullmatch(regex, f".{key}") for key in keys):

@@ -11,14 +11,25 @@ from mailprint.runtime.errors import UserError
 OWN_PREFIX, SUBSCRIPTION_PREFIX = "mailprint.", "tracker."
 IMAGES = "mailprint.images"
 EVENTS = "mailprint.events"
+QUESTIONS = "mailprint.questions"
+"""An exchange of its own, so that a sorter need not be allowed to search. Its queue has the same name."""
 
 FIRST_PASSES = "mailprint.first_pass"
 UPDATES = "mailprint.update"
 LOOKUPS = "mailprint.lookup"
 SLOW_LOOKUPS = "mailprint.lookup.slow"
+CORRECTIONS = "mailprint.correction"
 DEAD_LETTERS = "mailprint.dead"
+HISTORY = "mailprint.history"
+MAX_HISTORY_EVENTS = 5_000_000
 
-ROUTE_OF = {FIRST_PASSES: "first_pass", UPDATES: "update", LOOKUPS: "lookup", SLOW_LOOKUPS: "lookup"}
+ROUTE_OF = {
+    FIRST_PASSES: "first_pass",
+    UPDATES: "update",
+    LOOKUPS: "lookup",
+    SLOW_LOOKUPS: "lookup",
+    CORRECTIONS: "correction",
+}
 QUEUES = (*ROUTE_OF, DEAD_LETTERS)
 MAX_DEAD_LETTERS = 10_000
 MAX_DEAD_LETTER_BYTES = 2**30
@@ -33,6 +44,7 @@ def declare(link: Link) -> None:
     channel = link.channel
     link.call(channel.exchange_declare, IMAGES, "direct", durable=True)
     link.call(channel.exchange_declare, EVENTS, "topic", durable=True)
+    link.call(channel.exchange_declare, QUESTIONS, "direct", durable=True)
     bounds = {"x-max-length": MAX_DEAD_LETTERS, "x-max-length-bytes": MAX_DEAD_LETTER_BYTES}
     link.call(channel.queue_declare, DEAD_LETTERS, durable=True, arguments=DURABLE_QUEUE | bounds)
     for queue, route in ROUTE_OF.items():
@@ -44,5 +56,12 @@ def declare(link: Link) -> None:
 def persistent(like: BasicProperties | None = None, **more: Any) -> BasicProperties:
     """Properties of a message that survives a restart, and is answered where `like` asked to be."""
     if like:
-        more |= {"reply_to": like.reply_to, "correlation_id": like.correlation_id}
-    return BasicProperties(content_type=CONTENT_TYPE, delivery_mode=2, **more)
+        more |= {"reply_to": like.reply_to, "correlation_id": like.correlation_id, "content_type": like.content_type}
+    more.setdefault("content_type", CONTENT_TYPE)
+    return BasicProperties(delivery_mode=2, **more)
+
+
+def reply_queue(asked: BasicProperties) -> str | None:
+    """A sender must not make a service write into its own queues, or into a tracker's."""
+    name = asked.reply_to
+    return name if isinstance(name, str) and name and not name.startswith((OWN_PREFIX, SUBSCRIPTION_PREFIX)) else None

@@ -5,26 +5,36 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from pika import BasicProperties, DeliveryMode
 
 from mailprint.broker.link import BrokerDown, Confirmation, Link
-from mailprint.broker.topology import IMAGES
-from mailprint.messages.events import AnyEvent, parse_event, rejection
-from mailprint.messages.fields import CONTENT_TYPE, MAX_BODY_BYTES
-from mailprint.messages.requests import Body, Request
+from mailprint.messages.fields import CONTENT_TYPE
 from mailprint.runtime.errors import UserError
 
 RETRY_S = 0.5
 FIRST_RESEND_S = 10
 
 
+@dataclass(frozen=True)
+class Outgoing:
+    exchange: str
+    route: str
+    body: bytes
+    name: str
+    """What to call it in an error."""
+    request: Any = None
+    answer: bytes | None = None
+    """Given if it need not be sent."""
+
+
 class NoAnswer(UserError, TimeoutError):
     """The request may yet be carried out. Asking again with the same `request` is safe."""
 
-    def __init__(self, request: Request, timeout: float, cause: str) -> None:
-        super().__init__(f"no answer for {getattr(request, request.id_field)!r} in {timeout:g} s: {cause}")
-        self.request = request
+    def __init__(self, outgoing: Outgoing, timeout: float, cause: str) -> None:
+        super().__init__(f"no answer for {outgoing.name} in {timeout:g} s: {cause}")
+        self.request = outgoing.request
 
 
 def is_forbidden(error: BrokerDown) -> bool:
@@ -36,13 +46,12 @@ def is_forbidden(error: BrokerDown) -> bool:
 
 @dataclass
 class _Pending:
-    request: Request
-    body: bytes
-    patience: float
+    outgoing: Outgoing
+    patience: float = FIRST_RESEND_S
     """How long to wait for the answer, once the broker has confirmed the request."""
     send_at: float = 0
     cause: str = "the broker has not confirmed it"
-    answer: AnyEvent | None = None
+    answer: bytes | None = None
 
     def on_confirm(self, outcome: Confirmation) -> None:
         if outcome == "confirmed":
@@ -60,27 +69,27 @@ class _Pending:
 
 
 class Requester:
-    def __init__(self, connect: Callable[[], Link], timeout: float) -> None:
-        self._connect, self._timeout = connect, timeout
+    def __init__(self, connect: Callable[[], Link]) -> None:
+        self._connect = connect
         self._link: Link | None = None
         self._reply_queue = ""
         self._numbers = itertools.count()
 
-    def answers(self, requests: Iterable[Request], window: int) -> Iterator[AnyEvent]:
+    def answers(self, requests: Iterable[Outgoing], window: int, timeout: float) -> Iterator[bytes]:
         """The answers in the order of the requests, of which up to `window` are on their way at a time."""
         waiting: dict[str, _Pending] = {}
         requests = iter(requests)
         while True:
             for request in itertools.islice(requests, window - len(waiting)):
-                waiting[str(next(self._numbers))] = self._prepare(request)
+                waiting[str(next(self._numbers))] = _Pending(request, answer=request.answer)
             if not waiting:
                 return
             number, oldest = next(iter(waiting.items()))
             # Time that the caller spent elsewhere, with nothing being sent or received, is not held against it.
-            deadline = time.monotonic() + self._timeout
+            deadline = time.monotonic() + timeout
             while oldest.answer is None:
                 if time.monotonic() > deadline:
-                    raise NoAnswer(oldest.request, self._timeout, oldest.cause)
+                    raise NoAnswer(oldest.outgoing, timeout, oldest.cause)
                 self._exchange(waiting, deadline)
             del waiting[number]
             yield oldest.answer
@@ -90,13 +99,12 @@ class Requester:
             self._link.close()
         self._link = None
 
-    def _prepare(self, request: Request) -> _Pending:
-        pending = _Pending(request, request.to_bytes(), FIRST_RESEND_S)
-        if len(pending.body) > MAX_BODY_BYTES:  # the broker would close the channel, and give no reason to the caller
-            body = Body(type(request), pending.body)
-            assert body.fault
-            pending.answer = rejection(body, body.fault)
-        return pending
+    def keep_alive(self) -> None:
+        try:
+            if self._link:
+                self._link.pump()
+        except BrokerDown:
+            self.close()
 
     def _exchange(self, waiting: dict[str, _Pending], deadline: float) -> None:
         """Sends what is due, and files the answers that come."""
@@ -123,7 +131,7 @@ class Requester:
             reply = link.inbox.popleft()
             link.ack(reply)
             if answered := unanswered.get(str(reply.properties.correlation_id)):
-                answered.answer = parse_event(reply.body)
+                answered.answer = reply.body
 
     def _open(self) -> Link:
         link = self._link = self._connect()
@@ -139,4 +147,5 @@ class Requester:
             correlation_id=number,
         )
         pending.send_at = math.inf  # until the broker confirms or refuses it
-        link.publish(IMAGES, pending.request.route, pending.body, properties, pending.on_confirm, mandatory=True)
+        outgoing = pending.outgoing
+        link.publish(outgoing.exchange, outgoing.route, outgoing.body, properties, pending.on_confirm, mandatory=True)

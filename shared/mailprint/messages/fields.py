@@ -15,7 +15,7 @@ YEAR_2000_MS = 946_684_800_000
 YEAR_10000_MS = 253_402_300_800_000
 
 Method = Literal["fingerprint", "graph", "texture"]
-Route = Literal["first_pass", "update", "lookup"]
+Route = Literal["first_pass", "update", "lookup", "correction"]
 Reason = Literal["bad_message", "bad_image", "too_large", "too_little_ink", "conflict", "internal_error"]
 Why = Literal["never_seen", "differs", "not_enough", "closed"]
 NoMatchReason = Literal["too_little_ink", "ingest_behind", "unknown"]
@@ -37,8 +37,13 @@ class Message(BaseModel):
         return body
 
 
+def _whole(value: Any) -> Any:
+    """Some languages have no integers. Past 2**53 their numbers are no longer exact."""
+    return int(value) if type(value) is float and value.is_integer() and abs(value) < 2**53 else value
+
+
 def _integer_as_text(value: Any) -> Any:
-    return str(value) if type(value) is int else value
+    return str(whole) if type(whole := _whole(value)) is int else value
 
 
 def _epoch_ms(value: Any) -> int:
@@ -85,6 +90,7 @@ def _check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
 
 Id = Annotated[str, Field(min_length=1, max_length=128), BeforeValidator(_integer_as_text)]
 Label = Annotated[str, Field(max_length=128), BeforeValidator(_integer_as_text)]
+Whole = Annotated[int, BeforeValidator(_whole)]
 Dpi = Annotated[float, Field(ge=25, le=10_000)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_check_metadata)]
 Time = Annotated[

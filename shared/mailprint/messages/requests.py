@@ -1,13 +1,10 @@
-"""What sorting machines and video coding publish, and how a body becomes one of these."""
+"""What sorting machines and video coding publish."""
 
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-import msgpack
-from pydantic import Field, TypeAdapter, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from mailprint.messages.fields import (
-    MAX_BODY_BYTES,
-    MAX_METADATA_BYTES,
     Dpi,
     Id,
     Label,
@@ -17,10 +14,9 @@ from mailprint.messages.fields import (
     Reason,
     Route,
     Time,
+    Whole,
 )
-
-MAX_FIELDS = 1000
-_ID: TypeAdapter[str] = TypeAdapter(Id, config={"strict": True})
+from mailprint.messages.state import writes_of
 
 
 class Refusal(Exception):
@@ -57,8 +53,9 @@ class FirstPass(Capture):
     )
     category: Label | None = Field(default=None, description="A label for the classifier of the `texture` method.")
     replaces: Id | None = Field(
-        default=None, description="An earlier feed of this letter, as after a jam; it is closed."
+        default=None, description="An earlier feed of this letter, as after a jam. The two are then one letter."
     )
+    tray: Label | None = Field(default=None, description="The tray or bin that the letter went into.")
 
     @model_validator(mode="after")
     def _replaces_another(self) -> Self:
@@ -72,9 +69,21 @@ class Update(Request):
 
     route = "update"
     piece_id: Id = Field(description="The letter to change.")
-    revision: int = Field(ge=1, lt=2**53, description="The highest wins; the first pass is 0.")
+    revision: Whole = Field(ge=1, lt=2**53, description="The highest wins; the first pass is 0.")
     metadata: Metadata | None = Field(default=None, description="Replaces the letter's metadata.")
     closed: bool | None = Field(default=None, description="True ends the letter's matching and keeps its journey.")
+    changes: Metadata | None = Field(default=None, description="Merged into the metadata; nil deletes a key.")
+    tray: Label | None = Field(default=None, description="The tray that the letter is now in; empty for none.")
+    due: Time | None = Field(default=None, description="When the letter should be closed.")
+    separate: bool | None = Field(default=None, description="True undoes the `replaces` of this id's first pass.")
+    machine: Label | None = Field(default=None, description="Who or what made the change.")
+    captured_at: Time | None = Field(default=None, description="When it happened. Default: when this is processed.")
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.separate or writes_of(vars(self))):
+            raise ValueError("there is nothing to apply: give metadata, changes, closed, tray, due or separate")
+        return self
 
 
 class Lookup(Capture):
@@ -86,7 +95,7 @@ class Lookup(Capture):
     method: Method = Field(
         default="fingerprint", description="`graph` and `texture` rank similar letters and decide nothing."
     )
-    top: int = Field(default=5, ge=1, le=100, description="How many candidates to list.")
+    top: Whole = Field(default=5, ge=1, le=100, description="How many candidates to list.")
     deadline: Time | None = Field(
         default=None, description="Past this time the lookup yields to live ones and is `late`."
     )
@@ -94,78 +103,22 @@ class Lookup(Capture):
         default=True, description="False: the answer goes to `reply_to` only, and nothing is recorded."
     )
     explain: bool = Field(default=False, description="With `record: false`, adds the evidence and the query's picture.")
+    tray: Label | None = Field(default=None, description="The tray that the letter was fed from. It settles twins.")
 
 
-REQUESTS: dict[str, type[Request]] = {kind.route: kind for kind in (FirstPass, Update, Lookup)}
+class Correction(Request):
+    """A person says which letter a lookup showed. The latest correction of a lookup stands."""
+
+    route = "correction"
+    id_field = "correction_id"
+    correction_id: Id = Field(description="A repeat with the same id changes nothing.")
+    corrects: Id = Field(description="The `lookup_id`.")
+    piece_id: Id | None = Field(default=None, description="The letter. Absent: it showed none that is stored.")
+    by: Label | None = Field(default=None, description="Who says so.")
+    note: str | None = Field(default=None, max_length=1000)
 
 
-class Body:
-    """The known fields of a message body, as far as they can be read. `fault` says why the rest cannot."""
-
-    def __init__(self, kind: type[Request], data: bytes) -> None:
-        self.kind, self.data = kind, data
-        self.fields: dict[str, Any] = {}
-        self.fault: Refusal | None = None
-        try:
-            self._read()
-        except ValueError, msgpack.UnpackException:
-            self.fault = Refusal("bad_message", "the body is not one whole msgpack map with string keys")
-        if len(data) > MAX_BODY_BYTES:
-            self.fault = Refusal("too_large", f"the body has {len(data)} bytes, over the limit of 15 MiB")
-
-    def _read(self) -> None:
-        # Each value is measured before it is built: 15 MiB of empty lists would take a gigabyte.
-        stream = msgpack.Unpacker(max_buffer_size=max(len(self.data), 1), max_array_len=0, max_map_len=0)
-        stream.feed(self.data)
-        count = stream.read_map_header()
-        if count > MAX_FIELDS:
-            self.fault = Refusal("bad_message", f"the body has more than {MAX_FIELDS} fields")
-            return
-        known, view = self.kind.model_fields, memoryview(self.data)
-        for _ in range(count):
-            name = stream.unpack()
-            start = stream.tell()
-            stream.skip()
-            if isinstance(name, str) and name in known:
-                self._read_field(name, view[start : stream.tell()])
-        if stream.tell() != len(self.data):
-            raise ValueError("bytes after the map")
-
-    def _read_field(self, name: str, packed: memoryview) -> None:
-        try:
-            if name == "image":
-                value = msgpack.unpackb(packed, max_array_len=0, max_map_len=0)
-            elif len(packed) > 2 * MAX_METADATA_BYTES:  # the exact limit is judged on the value, however it was packed
-                self.fault = Refusal("bad_message", f"{name}: {len(packed)} bytes, over the limit of 16 KiB")
-                return
-            else:
-                value = msgpack.unpackb(packed)
-        except ValueError:
-            expected = "the file's bytes (msgpack bin)" if name == "image" else "UTF-8 text and maps with string keys"
-            self.fault = Refusal("bad_message", f"{name}: unreadable or nested too deep; expected {expected}")
-            return
-        if value is not None:
-            self.fields[name] = value
-
-    @property
-    def id(self) -> str | None:
-        try:
-            return _ID.validate_python(self.fields.get(self.kind.id_field))
-        except ValidationError:
-            return None
-
-    @property
-    def is_inquiry(self) -> bool:
-        return self.fields.get("record") is False
-
-    def parse[R: Request](self, kind: type[R]) -> R:
-        """The request, or a Refusal."""
-        if self.fault:
-            raise self.fault
-        try:
-            return kind.model_validate(self.fields)
-        except ValidationError as error:
-            raise Refusal("bad_message", describe_faults(error)) from None
+REQUESTS: dict[str, type[Request]] = {kind.route: kind for kind in (FirstPass, Update, Lookup, Correction)}
 
 
 def describe_faults(error: ValidationError) -> str:

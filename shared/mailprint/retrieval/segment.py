@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mailprint.retrieval.fingerprint.index.codes import unpack
-from mailprint.retrieval.fingerprint.index.holders import OPEN, Indexed, table_of_all, table_of_rarest
+from mailprint.retrieval.fingerprint.index.holders import CLOSED, OPEN, Indexed, table_of_all, table_of_rarest
 from mailprint.retrieval.fingerprint.index.table import CodeTable
 from mailprint.retrieval.looks import LookTable
 from mailprint.retrieval.model import Model
@@ -95,6 +95,12 @@ class Segment:
         by_row = {row: states[piece_id] for piece_id, row in self.rows_of(states).items()}
         self.states[list(by_row)] = list(by_row.values())
         return by_row
+
+    def with_only(self, piece_ids: Collection[str]) -> Self:
+        """A view in which all other letters count as closed."""
+        rows, states = list(self.rows_of(piece_ids).values()), np.full(len(self), CLOSED, np.uint8)
+        states[rows] = self.states[rows]
+        return replace(self, states=states)
 
     def _ids(self) -> list[bytes]:
         joined = self.id_bytes.tobytes()

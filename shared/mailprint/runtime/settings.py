@@ -45,6 +45,8 @@ class Settings(BaseSettings):
     redis_master: str | None = None
     ca_file: FilePath | None = None
     retention: Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(seconds=1))] = timedelta(days=3)
+    history: Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(seconds=1))] | None = None
+    history_url: SecretStr | None = None
     default_dpi: float = Field(default=200, ge=25, le=10_000)
     cache_dir: Path = Field(default_factory=lambda: Path.home() / ".cache" / "mailprint" / "index")
     graph_anchors: int = Field(default=9, ge=1, le=64)
@@ -81,6 +83,10 @@ class Settings(BaseSettings):
     @property
     def retention_ms(self) -> int:
         return self.retention // timedelta(milliseconds=1)
+
+    @property
+    def history_ms(self) -> int:
+        return (self.history or self.retention) // timedelta(milliseconds=1)
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -13,11 +13,11 @@ from mailprint.messages.fields import Method, NoMatchReason, Why
 from mailprint.messages.requests import Refusal
 from mailprint.store import keys
 from mailprint.store.connection import Command, Script, Store, expiring
+from mailprint.store.feeds import Fields, Letter, StoredFeed, letter_around, read_letters
 from mailprint.store.letters import (
     LOOKUP_FIELD,
     Head,
     pack_versioned,
-    unpack_metadata,
     unpack_versioned,
 )
 
@@ -25,9 +25,9 @@ FEED_BUCKET_MS = 60_000
 _SAVE = Script("return redis.call('SET', KEYS[1], ARGV[1], 'NX', 'GET', 'PX', ARGV[2])")
 _ERASE = Script("redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])")
 _DROP = Script("if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end")
-_POINT = Script("""
-local letter = redis.call('HMGET', KEYS[1], 'head', 'metadata', 'revision')
-if letter[1] and ARGV[1] then redis.call('HSET', KEYS[1], ARGV[1], '') end
+_POINT = Script(f"""
+local letter = redis.call('HMGET', KEYS[1], '{"', '".join(Fields._fields)}')
+if letter[1] then redis.call('HSET', KEYS[1], ARGV[1], '') end
 return letter
 """)
 
@@ -51,9 +51,11 @@ class Answer:
     reason: NoMatchReason | None = None
     category: str | None = None
     why: Why | None = None
-    """Absent, like the next two, from an answer of format 1."""
+    """Absent, like the rest, from an answer of format 1."""
     closest: str | None = None
     more_fit: bool = False
+    by_tray: bool = False
+    ingest_behind: bool = False
 
     @property
     def named(self) -> list[str]:
@@ -98,6 +100,11 @@ def read(store: Store, lookup_ids: Sequence[str]) -> list[Answer]:
     return [Answer.from_bytes(lookup_id, data) for lookup_id, data in replies if data]
 
 
+def point(store: Store, piece_id: str, lookup_id: str) -> Fields:
+    """Notes on a letter's record, if that is stored, that the lookup may show it."""
+    return Fields(*store.one(_POINT([keys.LETTER + piece_id], LOOKUP_FIELD + lookup_id)))
+
+
 def erase(store: Store, answer: Answer) -> None:
     store.run(
         _ERASE([keys.ANSWER + answer.lookup_id], answer.erased().to_bytes(), store.retention_ms),
@@ -134,8 +141,9 @@ def _save(store: Store, answer: Answer, packed: bytes) -> LookupAnswered:
         return repeat(store, answer.lookup_id, answer.image_digest, earlier) or _save(store, answer, packed)
     if not all(head for head, *_ in replies[: len(records)]):  # it went since the decision, unseen by `forget`
         erase(store, answer)
-        return _event(answer.erased(), [])
-    return _event(answer, replies[: answer.fitting])
+        return event_of(answer.erased(), [])
+    feeds = (StoredFeed(name, Fields(*fields)) for name, fields in zip(answer.named, replies, strict=False))
+    return event_of(answer, [letter_around(store, feed) for feed in feeds])
 
 
 def repeat(store: Store, lookup_id: str, image_digest: bytes, saved: bytes) -> LookupAnswered | None:
@@ -160,29 +168,32 @@ def repeat(store: Store, lookup_id: str, image_digest: bytes, saved: bytes) -> L
 
 def unsaved(store: Store, answer: Answer) -> LookupAnswered:
     """The event for an inquiry or a provisional answer."""
-    return _event(answer, store.run(*(_POINT([keys.LETTER + piece_id]) for piece_id in answer.named)))
+    return event_of(answer, list(read_letters(store, answer.named).values()))
 
 
-def _event(answer: Answer, letters: list[Any]) -> LookupAnswered:
+def event_of(answer: Answer, letters: Sequence[Letter]) -> LookupAnswered:
     candidates = [Candidate(piece_id=piece_id, score=score) for piece_id, score in answer.candidates]
     match: dict[str, Any] = {}
     if answer.status == "match":
-        head, metadata, revision = letters[0]
+        state, heads = letters[0].state, letters[0].heads
         match = {
             "piece_id": candidates[0].piece_id,
-            "metadata": unpack_metadata(metadata),
-            "revision": int(revision or 0),
-            "first_seen": Head.from_bytes(head).captured_at if head else None,
+            "metadata": state.metadata,
+            "revision": state.revision,
+            "first_seen": heads[0].captured_at if heads else None,
+            "decided_by": "tray" if answer.by_tray else "image",
+            "ingest_behind": answer.ingest_behind or None,
         }
     else:
-        for rank, (_, metadata, _) in enumerate(letters):
-            candidates[rank] = candidates[rank].model_copy(update={"fits": True, "metadata": unpack_metadata(metadata)})
+        for rank, letter in enumerate(letters):
+            candidates[rank] = candidates[rank].model_copy(update={"fits": True, "metadata": letter.state.metadata})
     return LookupAnswered(
         event_id=answer.event_id,
         status=answer.status,
         lookup_id=answer.lookup_id,
         machine=answer.machine,
         captured_at=answer.captured_at,
+        recorded_at=answer.recorded_at,
         method=answer.method,
         candidates=candidates,
         confidence=answer.confidence,

@@ -1,12 +1,12 @@
 """Erasing a letter."""
 
-import json
 from collections.abc import Iterator, Mapping
-from typing import Any
 
-from mailprint.store import answers, keys, log, recent, upkeep
+from mailprint.messages.formats import as_text
+from mailprint.store import answers, corrections, keys, log, recent, upkeep
 from mailprint.store.connection import Script, Store, expiring
-from mailprint.store.letters import FEED_FIELD, LOOKUP_FIELD, feeds_of, pointed_at, read_fields, unpack_metadata
+from mailprint.store.feeds import read_letter, read_letters
+from mailprint.store.letters import LOOKUP_FIELD, pointed_at
 
 REWRITE_EVERY_MS = 300_000
 """A rewrite writes all that Redis holds."""
@@ -18,7 +18,7 @@ local known = redis.call('HEXISTS', KEYS[1], 'forgotten') == 0 and redis.call('E
 local pointers = {}
 for _, name in ipairs(redis.call('HKEYS', KEYS[1])) do
   if string.find(name, ARGV[2], 1, true) == 1 then pointers[#pointers + 1] = name
-  elseif string.find(name, ARGV[3], 1, true) ~= 1 then redis.call('HDEL', KEYS[1], name) end
+  elseif name ~= 'replaces' and name ~= 'replaced_by' then redis.call('HDEL', KEYS[1], name) end
 end
 redis.call('HSET', KEYS[1], 'forgotten', 1)
 redis.call('PEXPIRE', KEYS[1], ttl)
@@ -33,7 +33,7 @@ def forget(store: Store, piece_id: str) -> bool:
     The ids stay barred for the retention, even if they were not stored: a first pass may be on the way.
     The anchor service removes the index entries at its next seal.
     """
-    feeds = feeds_of(store, piece_id)
+    feeds = set(read_letter(store, piece_id).ids)
     with store.replicated():
         were_known = [_forget_feed(store, feed) for feed in feeds]
         recent.forget_letters(store, feeds)
@@ -42,11 +42,14 @@ def forget(store: Store, piece_id: str) -> bool:
 
 def _forget_feed(store: Store, piece_id: str) -> bool:
     key = keys.LETTER + piece_id
-    known, pointers = store.one(_BLANK([key], store.retention_ms, LOOKUP_FIELD, FEED_FIELD))
+    known, pointers = store.one(_BLANK([key], store.retention_ms, LOOKUP_FIELD))
     store.one(_NOTE_ERASURE([keys.ERASURES], log.append_forgotten(store, piece_id).ms))
-    for answer in answers.read(store, pointed_at(pointers, LOOKUP_FIELD)):
-        if piece_id in answer.shown:
+    lookup_ids = pointed_at(pointers, LOOKUP_FIELD)
+    assigned = {name: said[-1].piece_id for name, said in corrections.read(store, lookup_ids).items()}
+    for answer in answers.read(store, lookup_ids):
+        if piece_id in (*answer.shown, assigned.get(answer.lookup_id)):
             answers.erase(store, answer)
+    store.run(*(("DEL", keys.CORRECTIONS + name) for name, now in assigned.items() if now in (piece_id, None)))
     if pointers:
         store.one(("HDEL", key, *pointers))
     return bool(known)
@@ -60,22 +63,16 @@ def rewrite_files_if_due(store: Store, gone_from_index_ms: int) -> None:
         store.run(("ZREMRANGEBYSCORE", *before), expiring(REWRITE_EVERY_MS, "SET", keys.REWRITTEN, 1))
 
 
-def _reads_as(value: Any, text: str) -> bool:
-    if isinstance(value, bytes):
-        return value == text.encode()
-    if isinstance(value, bool | int | float):
-        return json.dumps(value) == text
-    return bool(value == text)
-
-
 def letters_where(store: Store, wanted: Mapping[str, str]) -> Iterator[str]:
     """The letters whose metadata has all of these top-level values. A number or a boolean is compared as its text."""
     if not wanted:
         raise ValueError("no condition would select every letter")
     seen = set()
     for batch in store.scan(keys.LETTER):
-        for piece_id, (packed,) in read_fields(store, batch, "metadata").items():
-            metadata = unpack_metadata(packed)
-            if piece_id not in seen and all(_reads_as(metadata.get(key), text) for key, text in wanted.items()):
+        for letter in read_letters(store, batch).values():
+            metadata, piece_id = letter.state.metadata, letter.ids[-1]
+            if piece_id not in seen and all(
+                key in metadata and as_text(metadata[key]) == wanted[key] for key in wanted
+            ):
                 seen.add(piece_id)
                 yield piece_id

@@ -1,58 +1,58 @@
 """Where and when letters were seen."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import compress
 
-from mailprint.messages.journey import Journey, Sighting
+from mailprint.messages.journey import Journey, Sighting, in_order_of_capture
 from mailprint.runtime.clock import now_ms
-from mailprint.store import answers, keys
+from mailprint.store import answers, corrections, keys
 from mailprint.store.connection import Store
-from mailprint.store.letters import LOOKUP_FIELD, Head, is_closed, pointed_at, unpack_metadata
+from mailprint.store.feeds import Letter, read_letter
+from mailprint.store.letters import LOOKUP_FIELD, pointed_at
 
 CLOCK_MARGIN_BUCKETS = 60
 MAX_BUCKETS_TRIED = 20_000
 
 
-def _sightings(saved: Iterable[answers.Answer]) -> list[Sighting]:
-    return [
-        Sighting(
-            answer.lookup_id,
-            answer.named[0],
-            answer.machine,
-            answer.captured_at,
-            answer.recorded_at,
-            answer.confidence,
-            answer.event_id,
-        )
-        for answer in saved
-        if answer.status == "match"
-    ]
+def _sightings(store: Store, lookup_ids: Sequence[str]) -> Iterator[tuple[Sighting, answers.Answer | None]]:
+    """Those that stand, each with its lookup's answer if that is still kept."""
+    saved = {answer.lookup_id: answer for answer in answers.read(store, lookup_ids)}
+    corrected = corrections.read(store, lookup_ids)
+    for lookup_id, (*_, last) in corrected.items():
+        if last.piece_id:
+            seen = last.machine, last.captured_at, last.at
+            yield Sighting(lookup_id, last.piece_id, *seen, None, last.event_id, last.by or ""), saved.get(lookup_id)
+    for lookup_id, answer in saved.items():
+        if answer.status == "match" and lookup_id not in corrected:
+            seen = answer.machine, answer.captured_at, answer.recorded_at
+            yield Sighting(lookup_id, answer.named[0], *seen, answer.confidence, answer.event_id), answer
+
+
+def lookups_of(store: Store, letters: Sequence[Letter]) -> list[str]:
+    """Those that may show one of the letters."""
+    found = store.run(*(("HKEYS", keys.LETTER + name) for letter in letters for name in letter.ids))
+    return list({lookup_id for names in found for lookup_id in pointed_at(names, LOOKUP_FIELD)})
 
 
 def journey(store: Store, piece_id: str) -> Journey | None:
-    """None for a letter that was never stored, has expired or was forgotten."""
-    key = keys.LETTER + piece_id
-    wanted = ("head", "metadata", "revision", "closed", "replaced_by")
-    fields, names, expires_at = store.run(("HMGET", key, *wanted), ("HKEYS", key), ("PEXPIRETIME", key))
-    packed_head, metadata, revision, closed, replaced_by = fields
-    if not packed_head:
+    """None for a letter that was never stored, has expired or was forgotten. It has no steps."""
+    letter = read_letter(store, piece_id)
+    if not letter.heads:
         return None
-    head = Head.from_bytes(packed_head)
-    saved = answers.read(store, pointed_at(names, LOOKUP_FIELD))
-    sightings = [each for each in _sightings(saved) if each.piece_id == piece_id]
+    first, last, state, ids = letter.heads[0], letter.heads[-1], letter.state, letter.ids
+    sightings = [each for each, _ in _sightings(store, lookups_of(store, [letter])) if each.piece_id in ids]
     return Journey(
         piece_id=piece_id,
-        machine=head.machine,
-        captured_at=head.captured_at,
-        stored_at=head.stored_at,
-        expires_at=expires_at,
-        regions=head.regions,
-        category=head.category,
-        metadata=unpack_metadata(metadata),
-        revision=int(revision or 0),
-        closed=is_closed(closed, replaced_by),
-        replaced_by=replaced_by and replaced_by.decode(),
-        sightings=sorted(sightings, key=lambda each: (each.captured_at, each.recorded_at, each.lookup_id)),
+        machine=first.machine,
+        captured_at=first.captured_at,
+        stored_at=first.stored_at,
+        expires_at=store.one(("PEXPIRETIME", keys.LETTER + ids[-1])),
+        regions=last.regions,
+        category=last.category,
+        replaced_by=None if piece_id == ids[-1] else ids[-1],
+        sightings=in_order_of_capture(sightings),
+        feeds=ids,
+        **vars(state),
     )
 
 
@@ -60,9 +60,9 @@ def sightings_since(store: Store, since_ms: int) -> Iterator[Sighting]:
     """Each sighting recorded at or after a time, once and in the order of recording."""
     for bucket in _feed_buckets(store, since_ms):
         listed = store.one(("LRANGE", f"{keys.SIGHTINGS}{bucket}", 0, -1))
-        saved = answers.read(store, list({lookup_id.decode() for lookup_id in listed}))
-        gone = answers.gone(store, [(answer, piece_id) for answer in saved for piece_id in answer.named])
-        found = [each for each in _sightings(saved) if (each.lookup_id, each.piece_id) not in gone]
+        standing = list(_sightings(store, list({lookup_id.decode() for lookup_id in listed})))
+        gone = answers.gone(store, [(answer, each.piece_id) for each, answer in standing if answer])
+        found = [each for each, _ in standing if (each.lookup_id, each.piece_id) not in gone]
         for sighting in sorted(found, key=lambda each: (each.recorded_at, each.lookup_id)):
             if sighting.recorded_at >= since_ms and sighting.recorded_at // answers.FEED_BUCKET_MS == bucket:
                 yield sighting

@@ -2,6 +2,8 @@
 
 LETTER = "mp:letter:"  # + piece id: the record
 ANSWER = "mp:answer:"  # + lookup id: the saved decision, which is also the sighting
+CORRECTIONS = "mp:corrections:"  # + lookup id: what people said of it, in order
+TRAY = "mp:tray:"  # + tray: the letters that were put into it, by their expiry
 USED = "mp:used:"  # + digest of a piece id: when its letter expires
 SIGHTINGS = "mp:sightings:"  # + minute: the lookups that matched in it
 TRIES = "mp:tries:"  # + digest of a body: how often work on it began and did not end

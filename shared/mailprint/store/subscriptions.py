@@ -21,6 +21,9 @@ class Terms:
     retention_ms: int
     has_byte_bound: bool = True
     """Release 0.1.0 also bounded the queue at 1 KiB an event, and a queue's bounds cannot be changed."""
+    webhook: str | None = None
+    secret: str | None = None
+    """Signs what is sent to the webhook."""
 
     @property
     def sure_events(self) -> int:

@@ -9,8 +9,9 @@ from typing import Protocol
 
 from mailprint.broker import topology
 from mailprint.broker.link import BrokerDown, Delivery, Link, tolerate_deep_headers
+from mailprint.messages.body import Body
 from mailprint.messages.events import Event, digest, rejection
-from mailprint.messages.requests import REQUESTS, Body, Refusal
+from mailprint.messages.requests import REQUESTS, Refusal
 from mailprint.record.version import NewerFormat
 from mailprint.runtime import metrics
 from mailprint.runtime.service import Life
@@ -119,7 +120,7 @@ class Worker:
 
     def _handle(self, link: Link, delivery: Delivery) -> None:
         start, route = time.perf_counter(), topology.ROUTE_OF[delivery.queue]
-        body, keep = Body(REQUESTS[route], delivery.body), False
+        body, keep = Body(REQUESTS[route], delivery.body, delivery.properties.content_type), False
         try:
             event = self._answer(link, delivery, body)
         except Refusal as refusal:
@@ -131,8 +132,7 @@ class Worker:
         outbox.answer(link, delivery, body, event, self._store.retention_ms if keep else None)
         metrics.record("message_seconds", route, self._service.lane, value=time.perf_counter() - start)
         if not body.is_inquiry:
-            named = body.fields.get("machine")
-            machine = metrics.machine_label(str(named)[:128] if isinstance(named, str | int) else None)
+            machine = metrics.machine_label(body.machine)
             metrics.record("messages", route, event.status, getattr(event, "reason", None) or "", machine)
             self._answered[machine, event.routing_key] += 1
 

@@ -7,12 +7,11 @@ from pika.spec import BasicProperties
 
 from mailprint.broker import dead_letters
 from mailprint.broker.link import Confirmation, Delivery, Link
-from mailprint.broker.topology import DEAD_LETTERS, EVENTS, OWN_PREFIX, SLOW_LOOKUPS, SUBSCRIPTION_PREFIX, persistent
+from mailprint.broker.topology import DEAD_LETTERS, EVENTS, SLOW_LOOKUPS, persistent, reply_queue
+from mailprint.messages.body import Body
 from mailprint.messages.events import Event, Rejected
-from mailprint.messages.requests import Body
+from mailprint.messages.formats import json_line
 from mailprint.runtime import metrics
-
-_NOT_FOR_REPLIES = OWN_PREFIX, SUBSCRIPTION_PREFIX
 
 
 class _Outgoing(NamedTuple):
@@ -38,9 +37,11 @@ def defer(link: Link, delivery: Delivery) -> None:
 def answer(link: Link, delivery: Delivery, body: Body, event: Event, keep_for_ms: int | None) -> None:
     packed, asked = event.to_bytes(), delivery.properties
     outgoing = []
-    if isinstance(asked.reply_to, str) and asked.reply_to and not asked.reply_to.startswith(_NOT_FOR_REPLIES):
-        properties = persistent(message_id=event.event_id, correlation_id=asked.correlation_id)
-        outgoing.append(_Outgoing("", asked.reply_to, packed, properties))
+    if queue := reply_queue(asked):
+        properties, reply = persistent(message_id=event.event_id, correlation_id=asked.correlation_id), packed
+        if body.is_json:
+            properties.content_type, reply = "application/json", json_line(event.to_map()).encode()
+        outgoing.append(_Outgoing("", queue, reply, properties))
     if not body.is_inquiry:
         outgoing.append(_Outgoing(EVENTS, event.routing_key, packed, persistent(message_id=event.event_id)))
         if keep_for_ms and isinstance(event, Rejected):

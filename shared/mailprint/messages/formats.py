@@ -36,6 +36,18 @@ def jsonable(value: Any) -> Any:
     return value
 
 
+def plain(value: object) -> str:
+    """The value with control characters spelled out, so that none moves the cursor or starts a line."""
+    text = "" if value is None else str(value)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def as_text(value: Any) -> str:
+    """A value of the metadata as a person would type it, to search for it."""
+    value = value if type(value) is str else jsonable(value)
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 def json_line(value: Any) -> str:
     return json.dumps(jsonable(value))
 
