@@ -64,6 +64,31 @@ services:
       interval: 10s
       start_period: 5m
 
+  postgres:
+    image: postgres:18.1
+    user: postgres
+    restart: unless-stopped
+    stop_grace_period: 1m
+    environment:
+      POSTGRES_USER: mailprint
+      POSTGRES_PASSWORD: ${HISTORY_PASSWORD:?run deploy/make-env.sh}
+    volumes: [history:/var/lib/postgresql]
+    healthcheck:
+      test: [CMD, pg_isready, -q, -h, 127.0.0.1, -U, mailprint]
+      interval: 10s
+
+  history:
+    <<: *service
+    command: [history]
+    environment:
+      <<: *settings
+      MAILPRINT_HISTORY: ${MAILPRINT_HISTORY:-${MAILPRINT_RETENTION:-72h}}
+      MAILPRINT_HISTORY_URL: postgresql://mailprint:${HISTORY_PASSWORD:?run deploy/make-env.sh}@postgres:5432/mailprint
+
+  webhooks:
+    <<: *service
+    command: [webhooks]
+
   ingest:
     <<: *service
     command: [ingest]
@@ -123,6 +148,7 @@ services:
 volumes:
   broker:
   store:
+  history:
   index:
   metrics:
   grafana:

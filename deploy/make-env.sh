@@ -3,6 +3,6 @@
 set -euC
 umask 077
 for name in BROKER_SERVICE_PASSWORD BROKER_SORTER_PASSWORD BROKER_TRACKER_PASSWORD STORE_PASSWORD CONSOLE_TOKEN \
-    GRAFANA_PASSWORD; do
+    HISTORY_PASSWORD GRAFANA_PASSWORD; do
     echo "$name=$(od -An -N24 -tx1 /dev/urandom | tr -d ' \n')"
 done >.env

@@ -12,6 +12,7 @@ from hypothesis import settings
 from mailprint.local.process import LOOPBACK, free_port
 from mailprint.local.servers import USER, epmd_server, rabbitmq_server, redis_server
 from mailprint.local.system import temporary_system
+from support.postgres import running_postgres
 from support.site import Site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -61,6 +62,13 @@ def management(shared_rabbitmq, management_port):
 def shared_redis(tmp_path_factory):
     """A test that kills it must start it again."""
     with redis_server(tmp_path_factory.mktemp("redis"), secrets.token_hex()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """A test that stops it must start it again."""
+    with running_postgres() as server:
         yield server
 
 

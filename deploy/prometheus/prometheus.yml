@@ -9,6 +9,6 @@ scrape_configs:
     # Compose's DNS gives one address for each replica. For `mailprint up`, replace this with
     #   file_sd_configs: [{files: [DIR/prometheus-targets.json]}]
     dns_sd_configs:
-      - {names: [ingest, anchor, matcher, console], type: A, port: 9100}
+      - {names: [ingest, anchor, matcher, history, webhooks, console], type: A, port: 9100}
     relabel_configs:
       - {source_labels: [__meta_dns_name], regex: (.+), target_label: service}

@@ -7,8 +7,8 @@ import pytest
 from mailprint.broker.link import Link
 from mailprint.broker.topology import persistent
 from mailprint.cli.main import COMMANDS
-from mailprint.cli.output import plain
 from mailprint.local.process import free_port
+from mailprint.messages.formats import plain
 from support.site import mailprint
 from support.waiting import eventually
 
@@ -78,7 +78,7 @@ def test_a_sighting_is_in_the_journey_and_the_export_as_text(site):
 def test_a_full_subscription_drops_its_oldest_is_reported_and_stops_nothing(site, client):
     site.run("subscriptions", "create", "small", "piece.updated", "--max-events", 2)
     for revision in range(1, 6):
-        client.update("crowded", revision)
+        client.update("crowded", revision, closed=True)
     with Link(site.endpoints.amqp_url) as link:
         eventually(lambda: link.depth("tracker.small") == (2, 0))
     assert "subscription small is full" in site.run("status", status=1).stdout

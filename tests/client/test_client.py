@@ -55,7 +55,7 @@ def service(amqp_url):
 @pytest.fixture
 def start_update(amqp_url):
     with Client(amqp_url) as client, ThreadPoolExecutor(1) as pool:
-        yield lambda: pool.submit(client.update, "a", 1)
+        yield lambda: pool.submit(client.update, "a", 1, closed=True)
 
 
 def test_a_letter_is_stored_redirected_found_and_followed(site, client):
@@ -84,7 +84,7 @@ def test_a_refusal_is_raised_with_its_reason(client, fields, reason):
 
 
 def test_answers_come_in_the_order_of_the_requests(client):
-    requests = [Update(piece_id=client.new_id(), revision=1) for _ in range(20)]
+    requests = [Update(piece_id=client.new_id(), revision=1, closed=True) for _ in range(20)]
     assert [each.piece_id for each in client.ask_all(requests, window=7)] == [each.piece_id for each in requests]
 
 
@@ -128,18 +128,18 @@ def test_a_confirmed_request_that_gets_no_answer_is_sent_again(service, start_up
 def test_a_timeout_names_its_cause_and_keeps_the_request(service, amqp_url):
     service.call(service.channel.queue_unbind, topology.UPDATES, topology.IMAGES, "update")
     with Client(amqp_url, timeout=1) as client, pytest.raises(NoAnswer, match="no queue takes it") as timeout:
-        client.update("a", 1)
-    assert timeout.value.request == Update(piece_id="a", revision=1)
+        client.update("a", 1, closed=True)
+    assert timeout.value.request == Update(piece_id="a", revision=1, closed=True, machine=client.machine)
 
 
 def test_a_broker_that_hangs_is_given_no_more_than_the_timeout():
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(NoAnswer, match=r"RabbitMQ.*in 0\.2 s"):
-        Client(f"amqp://127.0.0.1:{silent.getsockname()[1]}", timeout=0.2).update("a", 1)
+        Client(f"amqp://127.0.0.1:{silent.getsockname()[1]}", timeout=0.2).update("a", 1, closed=True)
 
 
 def test_a_wrong_password_is_reported_without_retrying_or_quoting_it(amqp_url):
     with pytest.raises(UserError, match="ACCESS_REFUSED") as error:
-        Client(amqp_url.replace(urlsplit(amqp_url).password, "mistyped")).update("a", 1)
+        Client(amqp_url.replace(urlsplit(amqp_url).password, "mistyped")).update("a", 1, closed=True)
     assert not isinstance(error.value, NoAnswer)
     assert "mistyped" not in str(error.value)
 

@@ -2,8 +2,8 @@ import json
 
 import msgpack
 
-from mailprint.client.formats import cloud_event, json_line
 from mailprint.messages.events import LookupRejected, PieceStored
+from mailprint.messages.formats import cloud_event, json_line
 
 
 def test_whatever_metadata_holds_becomes_valid_json():

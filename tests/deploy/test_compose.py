@@ -28,7 +28,7 @@ def env_file(tmp_path):
 
 def test_the_passwords_are_random_private_and_never_replaced(env_file):
     written = env_file.read_text()
-    assert len({line.partition("=")[2] for line in written.splitlines()}) == 6
+    assert len({line.partition("=")[2] for line in written.splitlines()}) == 7
     assert stat.S_IMODE(env_file.stat().st_mode) == 0o600
     assert subprocess.run(["sh", ROOT / "deploy/make-env.sh"], cwd=env_file.parent, capture_output=True).returncode
     assert env_file.read_text() == written

@@ -11,7 +11,7 @@ import typer
 
 from mailprint.broker.asyncapi import document
 from mailprint.cli.main import COMMANDS, build_app
-from mailprint.client.formats import jsonable
+from mailprint.messages.formats import jsonable
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -20,7 +20,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def examples(page):
     """Python anywhere, and the shell examples that need nothing but a running system."""
-    languages = "python|sh" if page.name == "messages.md" else "python"
+    languages = "python|sh" if page.name in ("messages.md", "tracking.md") else "python"
     return re.findall(rf"^```({languages})\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
@@ -63,6 +63,6 @@ def test_the_asyncapi_file_is_current():
 
 def test_real_events_fit_the_asyncapi_file(site, client):
     first, second = site.new_letter()
-    for event in (client.store(first), client.update(client.new_id(), 1), client.lookup(second)):
+    for event in (client.store(first), client.update(client.new_id(), closed=True), client.lookup(second)):
         schema = document() | {"$ref": f"#/components/schemas/{type(event).__name__}"}
         assert jsonschema.Draft202012Validator(schema).is_valid(jsonable(event.to_map()))

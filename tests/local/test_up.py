@@ -66,7 +66,7 @@ def test_up_is_private_supervises_and_finds_everything_again(up):
     mail = Mail(letters=1, profile=PROFILES["one-of-a-kind"])
     process, folder = up()
     before = folder.endpoints()
-    assert pids(folder).keys() == {"rabbitmq", "redis", "ingest", "anchor", "matcher", "console"}
+    assert pids(folder).keys() == {"rabbitmq", "redis", "ingest", "anchor", "matcher", "history", "webhooks", "console"}
     assert stat.S_IMODE(folder.path.stat().st_mode) == 0o700
     assert stat.S_IMODE((folder.path / "endpoints.json").stat().st_mode) == 0o600
     assert listening_addresses(processes_in(folder.path)) - {"::1"} == {"127.0.0.1"}

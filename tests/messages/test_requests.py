@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mailprint.messages.body import Body
 from mailprint.messages.events import Candidate, LookupAnswered, parse_event, rejection
 from mailprint.messages.fields import MAX_BODY_BYTES
-from mailprint.messages.requests import REQUESTS, Body, FirstPass, Lookup, Refusal, Update
+from mailprint.messages.requests import REQUESTS, FirstPass, Lookup, Refusal, Update
 
 NOON = 1_893_499_200_000
 ids = st.text(min_size=1, max_size=128)

@@ -9,7 +9,7 @@ from mailprint.retrieval.lookup import describe, retrieve
 from mailprint.runtime.clock import now_ms
 from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import PROFILES
-from mailprint.store import answers, letters, log
+from mailprint.store import answers, feeds, letters, log
 from mailprint.vision.decode import decode_image
 
 MAIL = Mail(letters=500, seed=7, profile=PROFILES["one-of-a-kind"])
@@ -38,7 +38,7 @@ def decide(store, cache_dir, query):
     """What a matcher that starts now would decide."""
     replica = Replica(store, cache_dir)
     replica.load()
-    fetch = partial(letters.inks, store)
+    fetch = partial(feeds.inks, store)
     return retrieve(decode_image(query), "fingerprint", replica.segments(), fetch)[0]
 
 

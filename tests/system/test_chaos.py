@@ -71,7 +71,7 @@ class Traffic:
     def feed(self, letter):
         name, replaces = next(self.names), letter.feeds[-1] if letter.feeds else None
         letter.feeds.append(name)
-        letter.metadata, letter.revision, letter.closed = {"bin": name}, 0, False
+        letter.metadata, letter.closed = {"bin": name}, False
         fields = {"piece_id": name, "image": letter.image, "metadata": letter.metadata, "replaces": replaces}
         return "first_pass", fields, {"status": "stored"}
 
@@ -79,7 +79,7 @@ class Traffic:
         letter.metadata, letter.closed = {"bin": next(self.names)}, self.rng.random() < 0.3
         letter.revision += 1
         fields = {"revision": letter.revision, "metadata": letter.metadata, "closed": letter.closed}
-        return "update", {"piece_id": letter.feeds[-1], **fields}, {"status": "updated"}
+        return "update", {"piece_id": self.rng.choice(letter.feeds), **fields}, {"status": "updated"}
 
     def look(self, letter):
         fields = {"lookup_id": next(self.names), "image": letter.image}
@@ -156,9 +156,13 @@ def test_under_random_faults_nothing_is_lost_counted_twice_or_wrongly_named(tmp_
             if letter.forgotten:
                 assert journeys == [None] * len(journeys)
                 continue
-            last = journeys[-1]
-            assert (last.metadata, last.revision, last.closed) == (letter.metadata, letter.revision, letter.closed)
-            assert sorted(each.lookup_id for found in journeys for each in found.sightings) == sorted(letter.sightings)
+            for found in journeys:
+                assert (found.metadata, found.revision, found.closed) == (
+                    letter.metadata,
+                    letter.revision,
+                    letter.closed,
+                )
+                assert sorted(each.lookup_id for each in found.sightings) == sorted(letter.sightings)
         sightings = {each.lookup_id: each for each in sightings_since(system.store, 0)}
         assert sorted(sightings) == sorted(name for letter in letters.values() for name in letter.sightings)
         told = {event["event_id"] for event in system.sorter.events if event.get("lookup_id") in sightings}

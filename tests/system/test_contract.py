@@ -115,7 +115,7 @@ def test_updates_and_a_second_feed_change_what_matches(system):
     assert sorter.look(letter["image"])["piece_id"] == "fed again"
     sorter.ask("update", piece_id="fed again", revision=1, closed=True)
     assert sorter.look(letter["image"])["status"] == "no_match"
-    assert len(journey(system.store, "fed again").sightings) == 1
+    assert len(journey(system.store, "fed again").sightings) == 2
 
 
 def test_twins_are_all_listed_with_their_metadata_and_none_is_sighted(system):
@@ -179,7 +179,9 @@ def test_headers_that_pika_cannot_read_do_not_cost_a_letter(system, monkeypatch)
 
 def test_direct_reply_to_works_through_both_lanes(system):
     letter, replies, pseudo_queue = system.stored_letter(), [], "amq.rabbitmq.reply-to"
-    system.sorter.send("update", {"piece_id": "odd reply", "revision": 1}, reply_to=f"{pseudo_queue}.nonsense")
+    system.sorter.send(
+        "update", {"piece_id": "odd reply", "revision": 1, "closed": True}, reply_to=f"{pseudo_queue}.nonsense"
+    )
     with Link(system.given["amqp_url"], ca_file=system.settings.ca_file) as link:
         link.call(link.channel.basic_consume, pseudo_queue, lambda *delivery: replies.append(delivery), auto_ack=True)
         for method in ("fingerprint", "graph"):
@@ -198,7 +200,7 @@ def test_a_full_subscriber_that_refuses_events_does_not_stop_sorting(system):
         link.call(link.channel.queue_bind, "full", EVENTS, "piece.updated")
 
     system.sorter.on_link(subscribe)
-    updates = [{"piece_id": f"update-{number}", "revision": 1} for number in range(100)]
+    updates = [{"piece_id": f"update-{number}", "revision": 1, "closed": True} for number in range(100)]
     system.sorter.send("update", *updates)
     assert {event["status"] for event in system.sorter.answers_to(updates)} == {"updated"}
     eventually(lambda: total(system, "ingest", "mailprint_events_refused_total") == 100)

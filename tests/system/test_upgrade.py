@@ -19,7 +19,7 @@ ROLES = ("anchor", "ingest", "matcher")
 MAIL = Mail(letters=60, seed=5, mailings=1)
 
 
-def command_of(commit, folder):
+def python_of(commit, folder):
     """Its folders come first on the path, and each of its packages hides today's."""
     repository = Path(__file__).parents[2]
     archive = subprocess.run(
@@ -27,9 +27,13 @@ def command_of(commit, folder):
     )
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(folder, filter="data")
-    command = "env", f"PYTHONPATH={folder}/shared:{folder}/services", *MAILPRINT
-    subprocess.run([*command[:3], "-c", "from mailprint.retrieval.lookup import warm_up; warm_up()"], check=True)
-    return command
+    return "env", f"PYTHONPATH={folder}/shared:{folder}/services", MAILPRINT[0]
+
+
+def command_of(commit, folder):
+    python = python_of(commit, folder)
+    subprocess.run([*python, "-c", "from mailprint.retrieval.lookup import warm_up; warm_up()"], check=True)
+    return *python, *MAILPRINT[1:]
 
 
 @pytest.mark.soak
@@ -60,3 +64,30 @@ def test_what_a_release_stored_is_still_matched_and_answered(empty, tmp_path, re
     assert [sorter.look(MAIL.stranger(number).image)["status"] for number in range(30)] == ["no_match"] * 30
     assert sorter.look(delivered.image)["why"] == "closed"
     assert len(journey(store, others[0].truth[0]).sightings) == 2
+
+
+RELEASED_CLIENT = """
+import sys
+from pathlib import Path
+from mailprint.client import Client
+
+assert not hasattr(Client, "find")
+with Client(sys.argv[1], console_url=sys.argv[2]) as client, client.subscribe() as events:
+    stored = client.store(Path("first").read_bytes(), metadata={"bin": 12})
+    client.update(stored.piece_id, revision=1, metadata={"bin": 40})
+    assert client.lookup(Path("second").read_bytes()).metadata == {"bin": 40}
+    assert len(client.journey(stored.piece_id).sightings) == 1
+    client.update(stored.piece_id, revision=2, closed=True)
+    assert client.lookup(Path("second").read_bytes()).reason in ("unknown", "ingest_behind")
+    assert [event.status for event, _ in zip(events, range(4))] == ["stored", "updated", "match", "updated"]
+"""
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_client_works_with_todays_services(site, tmp_path, release):
+    for name, image in zip(["first", "second"], site.new_letter(), strict=True):
+        (tmp_path / name).write_bytes(image)
+    urls = site.endpoints.amqp_url, site.endpoints.console_url
+    subprocess.run(
+        [*python_of(RELEASES[release], tmp_path), "-c", RELEASED_CLIENT, *urls], cwd=tmp_path, check=True, timeout=120
+    )

@@ -12,12 +12,12 @@ import typer
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from mailprint.cli.output import describe_metadata, plain
+from mailprint.cli.output import describe_metadata
 from mailprint.client import Client, Refused
 from mailprint.client.client import build_request
-from mailprint.client.formats import json_line
 from mailprint.messages.events import AnyEvent, LookupAnswered, PieceStored, Rejected
 from mailprint.messages.fields import MAX_BODY_BYTES
+from mailprint.messages.formats import json_line, plain
 from mailprint.messages.requests import Capture
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.manifest import Row
@@ -26,7 +26,7 @@ IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"),
     *(".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm"),
 }
-CAPTURE_COLUMNS = ["dpi", "machine", "captured_at"]
+CAPTURE_COLUMNS = ["dpi", "machine", "captured_at", "tray"]
 COLOURS = {"stored": "green", "match": "green", "ambiguous": "yellow", "rejected": "red"}
 
 Files = Annotated[
@@ -34,6 +34,7 @@ Files = Annotated[
 ]
 Dpi = Annotated[float | None, typer.Option(help="The images' resolution.", show_default="the file's tag, else 200")]
 Machine = Annotated[str | None, typer.Option(help="The sorter that saw the letters.", show_default="this host")]
+Tray = Annotated[str | None, typer.Option(help="The tray that the letters went into, or were fed from.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON lines.")]
 Timeout = Annotated[float, typer.Option(min=0.1, help="Seconds to wait for an answer.")]
 
@@ -81,6 +82,7 @@ def row_job(row: Row, kind: type[Capture], fields: dict[str, Any]) -> Job:
     own = {
         "dpi": row.number("dpi"),
         "machine": row.fields.get("machine"),
+        "tray": row.fields.get("tray"),
         "captured_at": int(captured_at) if str(captured_at).isdecimal() and captured_at else captured_at,
     }
     fields = fields | {name: value for name, value in own.items() if value is not None}

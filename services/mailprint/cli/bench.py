@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from mailprint.bench.gauges import Latency
+from mailprint.bench.history import HistoryReport, measure_history
 from mailprint.bench.mixed import LETTERS_A_SECOND, SECOND_PASS_AFTER_S, MixedLoad
 from mailprint.bench.run import Benchmark, Plan, Report
 from mailprint.cli import simulation
@@ -88,6 +89,7 @@ def command(
     retention: Annotated[
         str, typer.Option(callback=_checked_retention, help="How long the letters of the mixed load are kept.")
     ] = "10s",
+    history: Annotated[int, typer.Option(min=0, help="Measure the history instead, with this many letters.")] = 0,
     profile: simulation.ProfileName = "standard",
     seed: simulation.Seed = 0,
     workers: Annotated[
@@ -112,9 +114,17 @@ def command(
         json_file.parent.mkdir(parents=True, exist_ok=True)
     interrupt_once()
     with temporary_system(workers) as system:
-        report = Benchmark(system, plan, simulation.with_progress).run()
-    _show(report)
-    if report.mixed:
-        _show_mixed(report.mixed, retention)
+        report: Report | HistoryReport = (
+            measure_history(system, history, simulation.with_progress)
+            if history
+            else Benchmark(system, plan, simulation.with_progress).run()
+        )
+    if isinstance(report, HistoryReport):
+        print(f"\nWith {report.letters:,} letters, the history took {report.events_a_second:,.0f} events a second.\n")
+        show_table(["Question", "ms"], [(name, f"{ms:.0f}") for name, ms in report.answers_ms.items()])
+    else:
+        _show(report)
+        if report.mixed:
+            _show_mixed(report.mixed, retention)
     if json_file:
         json_file.write_text(json.dumps(asdict(report), indent=1))

@@ -11,9 +11,10 @@ from typing import Annotated
 import cv2
 import typer
 
-from mailprint.cli.output import plain, show_table
+from mailprint.cli.output import show_table
 from mailprint.evaluate.pair import Verdict, compare
 from mailprint.messages.fields import Why
+from mailprint.messages.formats import plain
 from mailprint.record.arrays import MM, Box
 from mailprint.retrieval.fingerprint.decide import MATCH
 from mailprint.retrieval.lookup import describe

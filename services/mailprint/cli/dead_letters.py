@@ -9,11 +9,12 @@ import typer
 from mailprint.broker import dead_letters
 from mailprint.broker.dead_letters import DeadLetter
 from mailprint.broker.link import Link
-from mailprint.cli.output import plain, show_table, when
+from mailprint.cli.output import show_table, when
 from mailprint.cli.system import Data, find_system
-from mailprint.client.formats import json_line
 from mailprint.console.queues import open_link
-from mailprint.messages.requests import REQUESTS, Body
+from mailprint.messages.body import Body
+from mailprint.messages.formats import json_line, plain
+from mailprint.messages.requests import REQUESTS
 from mailprint.runtime.errors import UserError
 
 KEY_LENGTH = 8
@@ -87,7 +88,7 @@ def show(
     """Show why one was refused, and the fields that can be read."""
     with _selection(data, [name], None) as (_, letters):
         letter = next(letters)
-    fields = Body(REQUESTS[letter.route], letter.delivery.body).fields
+    fields = Body(REQUESTS[letter.route], letter.delivery.body, letter.delivery.properties.content_type).fields
     picture = fields.pop("image", None)
     print(json_line(_summary(letter) | {"fields": fields}))
     if image and not isinstance(picture, bytes):

@@ -1,24 +1,25 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from mailprint.cli.output import plain
-from mailprint.cli.system import Data, find_system
+from mailprint.cli.options import parse_pairs
+from mailprint.cli.system import Data, connect, find_system
 from mailprint.console.erasure import erase_letters
+from mailprint.messages.formats import plain
 from mailprint.runtime.errors import UserError
+from mailprint.store import activity
 from mailprint.store.connection import Store
 from mailprint.store.forget import letters_where
 
 
-def _conditions(where: list[str]) -> dict[str, str]:
-    conditions: dict[str, str] = {}
-    for condition in where:
-        key, equals, value = condition.partition("=")
-        if not key or not equals:
-            raise UserError(f"--where takes KEY=VALUE, not {plain(condition)}")
-        if conditions.setdefault(key, value) != value:
-            raise UserError(f"--where gives two values for {plain(key)}, and no letter has both: run it once for each")
-    return conditions
+def _selected(data: Path | None, store: Store, conditions: dict[str, str]) -> list[str]:
+    """The history may keep letters for longer than Redis does."""
+    piece_ids = list(letters_where(store, conditions))
+    if activity.live_services(store).get("history"):
+        with connect(data) as client:
+            piece_ids += [letter.piece_id for letter in client.find(conditions)]
+    return list(dict.fromkeys(piece_ids))
 
 
 def command(
@@ -38,10 +39,10 @@ def command(
         raise UserError("give either the ids of letters or --where KEY=VALUE")
     if dry_run and not where:
         raise UserError("--dry-run goes with --where")
-    conditions = _conditions(where or [])
+    conditions = parse_pairs("--where", where)
     settings = find_system(data)
     store = Store(settings)
-    if not (selected := piece_ids or list(letters_where(store, conditions))):
+    if not (selected := piece_ids or _selected(data, store, conditions)):
         raise UserError("no stored letter has this metadata")
     if dry_run:
         print(*map(plain, selected), sep="\n")

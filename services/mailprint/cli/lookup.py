@@ -29,6 +29,7 @@ def command(
     ] = "fingerprint",
     top: Annotated[int, typer.Option(min=1, max=100, help="How many candidates to list.")] = 5,
     record: Annotated[bool, typer.Option(help="Add a sighting for each match, and tell the trackers.")] = True,
+    tray: batch.Tray = None,
     dpi: batch.Dpi = None,
     machine: batch.Machine = None,
     as_json: batch.AsJson = False,
@@ -43,7 +44,7 @@ def command(
     client = connect(data, machine, timeout)
 
     def fields(lookup_id: Any = None) -> dict[str, Any]:
-        shared = {"dpi": dpi, "machine": client.machine, "method": method, "top": top, "record": record}
+        shared = {"dpi": dpi, "tray": tray, "machine": client.machine, "method": method, "top": top, "record": record}
         return shared | {"lookup_id": client.new_id() if lookup_id is None else lookup_id}
 
     if manifest:

@@ -20,7 +20,12 @@ COMMANDS = {
         "lookup": "Identify letters from later images.",
     },
     "Track letters": {
-        "journey": "Show a letter's first pass and every sighting.",
+        "find": "Find letters by metadata, tray, machine, state and time.",
+        "journey": "Show all that happened to a letter.",
+        "report": "Total a period, by machine or by a key such as the job.",
+        "update": "Change what is known of a letter.",
+        "close": "Record the delivery of letters.",
+        "resolve": "Say which letter a lookup showed.",
         "watch": "Follow events as they happen.",
         "subscriptions": "Manage the durable queues of tracking systems.",
         "export": "Recover sightings from the store.",
@@ -34,6 +39,8 @@ COMMANDS = {
         "ingest": "Store first passes and updates.",
         "anchor": "Keep the indexes current.",
         "matcher": "Answer lookups.",
+        "history": "Keep the events in SQL, and answer searches.",
+        "webhooks": "Deliver subscriptions to their webhooks.",
         "console": "Serve the web page and the HTTP API.",
     },
     "Try and measure": {

@@ -8,13 +8,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from mailprint.client.formats import EPOCH
-
-
-def plain(value: object) -> str:
-    """The value with control characters spelled out, so that none moves the cursor or starts a line."""
-    text = "" if value is None else str(value)
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+from mailprint.messages.formats import EPOCH, plain
 
 
 def describe_metadata(metadata: dict[str, object] | None) -> str:

@@ -6,18 +6,13 @@ from typing import Annotated, Any
 import typer
 
 from mailprint.cli import batch
+from mailprint.cli.options import parse_pairs
 from mailprint.cli.system import Data, connect
 from mailprint.messages.requests import FirstPass
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.manifest import Row, read_manifest
 
 COLUMNS = ["piece_id", "category", "replaces", *batch.CAPTURE_COLUMNS]
-
-
-def parse_metadata(pairs: list[str]) -> dict[str, Any]:
-    if bad := [pair for pair in pairs if "=" not in pair[1:]]:
-        raise UserError(f"--metadata takes KEY=VALUE, not {bad[0]!r}")
-    return dict(pair.split("=", 1) for pair in pairs)
 
 
 def manifest_job(row: Row, prefix: str, shared: dict[str, Any]) -> batch.Job:
@@ -57,6 +52,7 @@ def command(
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Metadata for every letter; may be repeated.")
     ] = None,
     category: Annotated[str | None, typer.Option(help="A label for the texture method's classifier.")] = None,
+    tray: batch.Tray = None,
     dpi: batch.Dpi = None,
     machine: batch.Machine = None,
     as_json: batch.AsJson = False,
@@ -71,9 +67,10 @@ def command(
     client = connect(data, machine, timeout)
     shared = {
         "dpi": dpi,
+        "tray": tray,
         "machine": client.machine,
         "category": category,
-        "metadata": parse_metadata(metadata or []) or None,
+        "metadata": parse_pairs("--metadata", metadata) or None,
     }
     if manifest:
         jobs = [manifest_job(row, prefix, shared) for row in read_manifest(manifest, ["file"], COLUMNS)]

@@ -9,10 +9,10 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from mailprint.cli.output import plain, show_table
+from mailprint.cli.output import show_table
 from mailprint.cli.system import Data, find_system
-from mailprint.client.formats import json_line
 from mailprint.console.health import Overview, StoreState, survey
+from mailprint.messages.formats import json_line, plain
 from mailprint.store.connection import Store
 
 MACHINES_SHOWN = 8

@@ -1,5 +1,6 @@
 """`mailprint subscriptions`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -8,11 +9,12 @@ from mailprint.broker import topology
 from mailprint.broker.subscriptions import bind, check_pattern, declare_durable, queue_of
 from mailprint.cli.output import show_table
 from mailprint.cli.system import Data, find_system
-from mailprint.client.formats import json_line
 from mailprint.console.queues import depths, open_link, subscription_states
+from mailprint.messages.formats import json_line
 from mailprint.runtime.errors import UserError
 from mailprint.store.connection import Store
 from mailprint.store.subscriptions import Terms, register, unregister
+from mailprint.webhooks.delivery import check_url, new_secret
 
 command = typer.Typer(help="Manage the durable queues that keep events for a tracking system while it is down.")
 Name = Annotated[str, typer.Argument(metavar="NAME", help="Its queue is tracker.NAME.")]
@@ -26,21 +28,31 @@ def create(
         typer.Argument(metavar="EVENTS", help="Such as lookup.match or 'piece.*'.", show_default="all"),
     ] = None,
     max_events: Annotated[int, typer.Option(min=1, max=10**9, help="Past this, the oldest are dropped.")] = 5_000_000,
+    webhook: Annotated[str | None, typer.Option(metavar="URL", help="Post each event to this address.")] = None,
     data: Data = None,
 ) -> None:
     """Start keeping events, each for at most the retention. Running it again changes nothing."""
     queue, settings = queue_of(name), find_system(data)
     checked = tuple(sorted(set(map(check_pattern, patterns or ["#"]))))
     wanted = Terms(checked, max_events, settings.retention_ms, has_byte_bound=False)
+    if webhook:
+        wanted = replace(wanted, webhook=check_url(webhook), secret=new_secret())
     with open_link(settings) as link:
         terms = register(Store(settings), name, wanted)  # first, so that no queue can exist unlisted
-        if (terms.patterns, terms.max_events) != (wanted.patterns, wanted.max_events):
-            raise UserError(f"{name} exists with other events or another bound: delete it first, or use a new name")
+        if (terms.patterns, terms.max_events, terms.webhook) != (wanted.patterns, wanted.max_events, wanted.webhook):
+            raise UserError(
+                f"{name} exists with other events, another bound or another webhook: delete it first, or use a new name"
+            )
         topology.declare(link)
         if not depths(settings, [queue]):
             declare_durable(link, queue, terms.max_events, terms.retention_ms)
         bind(link, queue, terms.patterns)
-    print(f"The queue {queue} keeps {' '.join(terms.patterns)}. Read it with: mailprint watch --subscription {name}")
+    print(f"The queue {queue} keeps {' '.join(terms.patterns)}.", end=" ")
+    print(
+        f"Its webhook is signed with: {terms.secret}"
+        if webhook
+        else f"Read it with: mailprint watch --subscription {name}"
+    )
 
 
 @command.command("list")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from mailprint.cli.system import Data, connect
-from mailprint.client.formats import cloud_event, json_line
+from mailprint.messages.formats import cloud_event, json_line
 
 
 def command(

@@ -1,33 +1,30 @@
 """The HTTP API. Every route needs the token."""
 
-import hmac
 import io
 from base64 import b64encode
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from PIL import Image
 from pydantic import BaseModel, Field
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from mailprint.client import Client, Refused
 from mailprint.client.client import build_request
-from mailprint.client.formats import jsonable
 from mailprint.client.journeys import NO_LETTER_HEADER
+from mailprint.console import journeys
+from mailprint.console.access import System, authorised
 from mailprint.console.erasure import erase_letters
 from mailprint.console.health import Overview, survey
+from mailprint.console.tracking_api import limited_body
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.fields import MAX_BODY_BYTES, Method
+from mailprint.messages.formats import jsonable
 from mailprint.messages.journey import Journey
 from mailprint.messages.requests import Lookup
 from mailprint.record.arrays import COARSE
 from mailprint.record.ink import Ink
 from mailprint.retrieval.fingerprint.account import Account
-from mailprint.runtime.settings import Settings
-from mailprint.store import journeys, letters, recent
-from mailprint.store.connection import Store
+from mailprint.store import feeds, recent
 
 
 class AnyText(PathConvertor):
@@ -37,18 +34,6 @@ class AnyText(PathConvertor):
 
 
 register_url_convertor("id", AnyText())
-
-
-@dataclass(frozen=True)
-class Backend:
-    settings: Settings
-    store: Store
-    token: str
-
-    @property
-    def tracker_token(self) -> str:
-        """Reads journeys and nothing else. It changes with the console's token, which it does not reveal."""
-        return hmac.new(self.token.encode(), b"journeys", "sha256").hexdigest()
 
 
 class Inspection(BaseModel):
@@ -64,28 +49,9 @@ class Forgotten(BaseModel):
     was_stored: bool
 
 
-Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-
-
-def authorised(request: Request, bearer: Bearer) -> Backend:
-    backend: Backend = request.app.state.backend
-    tokens = [backend.token, backend.tracker_token] if request.scope["endpoint"] is read_journey else [backend.token]
-    if not bearer or not any(hmac.compare_digest(bearer.credentials.encode(), token.encode()) for token in tokens):
-        raise HTTPException(401, "the console's token is missing or wrong", {"WWW-Authenticate": "Bearer"})
-    return backend
-
-
-System = Annotated[Backend, Depends(authorised)]
-
-
 async def image_body(request: Request, _: System) -> bytes:
     """Read only once the token is checked, and only up to the limit."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise Refused("too_large", "the image is over the limit of 15 MiB")
-    return bytes(body)
+    return b"".join([chunk async for chunk in limited_body(request, MAX_BODY_BYTES)])
 
 
 def inspection(answer: LookupAnswered, explanation: recent.Explanation | None) -> Inspection:
@@ -125,7 +91,7 @@ def look_up(
     dpi: float | None = None,
 ) -> Inspection:
     """Looks up the image file in the body. This is an inquiry: it records no sighting and tells no tracker."""
-    with Client(system.settings.amqp_url.get_secret_value(), ca_file=system.settings.ca_file) as client:
+    with system.clients.lent() as client:
         fields = {"image": image, "method": method, "top": top, "dpi": dpi, "record": False, "explain": True}
         answer = client.ask(build_request(Lookup, lookup_id=client.new_id(), **fields))
     assert isinstance(answer, LookupAnswered)
@@ -152,8 +118,9 @@ def inspect_recent_lookup(system: System, lookup_id: str) -> Inspection:
 
 @router.get("/letters/{piece_id:id}", response_model=Journey)
 def read_journey(system: System, piece_id: str) -> Any:
-    """The first pass and every sighting, in order of capture."""
-    journey = journeys.journey(system.store, piece_id)
+    """All that is known of a letter, by any of its ids."""
+    with system.clients.lent() as client:
+        journey = journeys.read_journey(client, system.store, piece_id)
     if not journey:
         raise no_such_letter()
     return jsonable(journey)
@@ -174,7 +141,7 @@ def forget_letter(system: System, piece_id: str) -> Forgotten:
 @router.get("/ink/{piece_id:id}", response_class=Response, responses={200: {"content": {"image/png": BINARY}}})
 def draw_ink(system: System, piece_id: str) -> Response:
     """What is kept of the letter's image."""
-    ink = letters.inks(system.store, [piece_id]).get(piece_id)
+    ink = feeds.inks(system.store, [piece_id]).get(piece_id)
     if not ink:
         raise no_such_letter()
     file = io.BytesIO()

@@ -1,24 +1,38 @@
-"""Erases letters from both servers, for the command and the API alike."""
+"""Erases letters from both servers, and tells the history and the trackers to do the same."""
 
 from collections.abc import Iterable
 from functools import partial
 
 from mailprint.broker import dead_letters
+from mailprint.broker.events import announce
+from mailprint.client import Client
+from mailprint.console.journeys import read_journey
 from mailprint.console.queues import open_link
+from mailprint.messages.events import Forgotten, event_id
+from mailprint.runtime.clock import now_ms
 from mailprint.runtime.settings import Settings
 from mailprint.store.connection import Store
+from mailprint.store.feeds import read_letter
 from mailprint.store.forget import forget
-from mailprint.store.letters import feeds_of
 
 
 def erase_letters(settings: Settings, store: Store, piece_ids: Iterable[str]) -> dict[str, bool]:
     """For each id, whether anything was kept under it. If a server is down, it is safe to run this again."""
-    feeds = {piece_id: feeds_of(store, piece_id) for piece_id in piece_ids}
-    erased = {piece_id for piece_id in feeds if forget(store, piece_id)}
+    feeds, erased = {piece_id: set(read_letter(store, piece_id).ids) for piece_id in piece_ids}, set()
+    with Client(settings.amqp_url.get_secret_value(), ca_file=settings.ca_file) as client:
+        for piece_id, ids in feeds.items():
+            if not read_letter(store, piece_id).heads and (expired := read_journey(client, store, piece_id)):
+                ids.update(expired.feeds)
+                erased.add(piece_id)
     every_feed = set[str]().union(*feeds.values())
-    with dead_letters.reading(partial(open_link, settings)) as (_, letters):
+    erased |= {piece_id for piece_id in every_feed if forget(store, piece_id)}
+    with dead_letters.reading(partial(open_link, settings)) as (link, letters):
+        now = now_ms()
+        announce(
+            link, (Forgotten(event_id=event_id("forgotten", name, now), piece_id=name, at=now) for name in every_feed)
+        )
         for letter in letters:
-            if letter.route != "lookup" and letter.id in every_feed:
+            if letter.route in ("first_pass", "update") and letter.id in every_feed:
                 letter.remove()
                 erased.add(letter.id)
     return {piece_id: bool(erased & ids) for piece_id, ids in feeds.items()}

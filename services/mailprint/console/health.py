@@ -19,6 +19,7 @@ BACKLOG_LIMIT = 200
 FULL_SHARE = 0.85
 FULL_SOON_S = 4 * 3600
 INDEX_LAG_LIMIT_S = 600
+HISTORY_BACKLOG_LIMIT = 50_000
 BUDGETED_BYTES_A_LETTER = 8192
 LETTERS_TO_MEASURE = 5000
 WITHOUT = {
@@ -100,7 +101,9 @@ def _survey_store(overview: Overview, store: Store) -> None:
 
 
 def _survey_broker(overview: Overview, settings: Settings, store: Store) -> None:
-    overview.queues = {queue: waiting for queue, (waiting, _) in depths(settings, topology.QUEUES).items()}
+    overview.queues = {
+        queue: waiting for queue, (waiting, _) in depths(settings, [*topology.QUEUES, topology.HISTORY]).items()
+    }
     overview.problems += _queue_problems(overview.queues, overview.services)
     if broker_has_alarm(settings):
         what = "RabbitMQ has raised a memory or disk alarm, and takes no message."
@@ -114,6 +117,9 @@ def _service_problems(services: dict[str, int], index: IndexState | None) -> Ite
     for role, effect in WITHOUT.items():
         if not services.get(role):
             yield Problem("fault", f"No {role} is at work, so {effect}.", f"Run `mailprint {role}`, or read its log.")
+    if not services.get("history"):
+        what = "No history is at work, so letters cannot be searched and journeys lack their steps."
+        yield Problem("warning", what, "Run `mailprint history`, or read its log.")
     if index is None:
         yield Problem("fault", "The index is missing, so lookups wait.", "A running anchor service rebuilds it.")
     elif index.lag_s > INDEX_LAG_LIMIT_S:
@@ -144,6 +150,7 @@ def _queue_problems(queues: dict[str, int], services: dict[str, int] | None) -> 
     for queue, role in {
         topology.FIRST_PASSES: "ingest",
         topology.UPDATES: "ingest",
+        topology.CORRECTIONS: "ingest",
         topology.LOOKUPS: "matcher",
         topology.SLOW_LOOKUPS: "matcher",
     }.items():
@@ -152,6 +159,9 @@ def _queue_problems(queues: dict[str, int], services: dict[str, int] | None) -> 
     if services and queues.get(topology.SLOW_LOOKUPS) and not services.get("slow-lane"):
         what = f"No slow lane is at work, and {queues[topology.SLOW_LOOKUPS]:,} lookups wait for one."
         yield Problem("fault", what, "A matcher restarts its slow lane within a minute. If it does not, read its log.")
+    if queues.get(topology.HISTORY, 0) > HISTORY_BACKLOG_LIMIT:
+        what = f"The history is {queues[topology.HISTORY]:,} events behind, and so are searches and reports."
+        yield Problem("warning", what, "Read its log.")
     if dead := queues.get(topology.DEAD_LETTERS):
         yield Problem("warning", f"Refused messages are kept: {dead:,}.", "See `mailprint dead-letters list`.")
 

@@ -14,9 +14,11 @@ from prometheus_client import REGISTRY
 from starlette.requests import ClientDisconnect
 
 from mailprint.client import Refused
-from mailprint.console.api import Backend, router
+from mailprint.console import api, tracking_api
+from mailprint.console.access import Backend
 from mailprint.console.protocol import ImpatientProtocol
 from mailprint.console.queues import SubscriptionMetrics
+from mailprint.messages.requests import Refusal
 from mailprint.record.tones import expand
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.service import running
@@ -36,7 +38,8 @@ def create_app(backend: Backend) -> FastAPI:
     # Without Swagger UI and ReDoc, which load from the internet.
     app = FastAPI(title="Mailprint console", version=version("mailprint"), docs_url=None, redoc_url=None)
     app.state.backend = backend
-    app.include_router(router)
+    app.include_router(api.router)
+    app.include_router(tracking_api.router)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 
     @app.middleware("http")
@@ -46,9 +49,10 @@ def create_app(backend: Backend) -> FastAPI:
         return response
 
     @app.exception_handler(Refused)
-    def refused(_: Request, error: Refused) -> Response:
-        status = {"too_large": 413, "internal_error": 500}.get(error.reason, 422)
-        return JSONResponse({"reason": error.reason, "detail": error.detail}, status)
+    @app.exception_handler(Refusal)
+    def refused(_: Request, error: Refused | Refusal) -> Response:
+        status = tracking_api.STATUS_OF_REFUSAL.get(error.reason, 422)
+        return JSONResponse({"status": "rejected", "reason": error.reason, "detail": error.detail}, status)
 
     @app.exception_handler(ClientDisconnect)
     def abandoned(_: Request, __: ClientDisconnect) -> Response:

@@ -19,7 +19,7 @@ from mailprint.runtime.disk import Disk
 USER = "mailprint"
 LEAST_QUEUE_BYTES = 2**24
 QUEUES_IN_FREE_SPACE = 12
-"""There are four, and each takes up to twice its size on disk."""
+"""There are four large ones, and each takes up to twice its size on disk."""
 
 
 def redis_server(folder: Path, password: str, port: int = 0, config: Mapping[str, object] | None = None) -> Process:

@@ -89,9 +89,18 @@ class System:
         self._settings |= {"console_host": LOOPBACK, "metrics_host": LOOPBACK, "cache_dir": f"{self.folder.path}/index"}
         if ca_file := self._settings.get("ca_file") or os.environ.get(f"{PREFIX}CA_FILE"):
             self._settings["ca_file"] = str(Path(ca_file).absolute())  # the services work in another folder
+        if not os.environ.get(f"{PREFIX}HISTORY_URL"):
+            self._settings.setdefault("history_url", f"sqlite:///{quote(str(self.folder.path))}/history/history.db")
         logs = self.folder.path / "logs"
         logs.mkdir(exist_ok=True)
-        for role, count in {"anchor": 1, "ingest": workers, "matcher": workers, "console": 1}.items():
+        for role, count in {
+            "anchor": 1,
+            "ingest": workers,
+            "matcher": workers,
+            "history": 1,
+            "webhooks": 1,
+            "console": 1,
+        }.items():
             for name in (f"{role}-{number}" for number in range(1, count + 1)):
                 port = state.port(name)
                 settings = self._settings | {"metrics_port": str(port)}

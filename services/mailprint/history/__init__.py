@@ -1,0 +1,1 @@
+"""Writes the events to SQL, and answers searches, reports and journeys from there."""

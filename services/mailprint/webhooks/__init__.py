@@ -1,0 +1,1 @@
+"""Delivers the events of subscriptions to web addresses."""
