@@ -14,7 +14,7 @@ from mailprint.vision.face import Face
 def settle_by_tray(store: Store, tray: str, ambiguous: Decision, face: Face, segments: Sequence[Segment]) -> Decision:
     """A match if exactly one letter in the tray fits, and else the decision as it was."""
     fitting = [each.piece_id for each in ambiguous.candidates if each.fits]
-    piece_ids = trays.ever_in(store, tray) if ambiguous.more_fit else fitting
+    piece_ids = {*trays.ever_in(store, tray), *([] if ambiguous.more_fit else fitting)}
 
     def fetch(wanted: Sequence[str], closed: bool) -> dict[str, bytes]:
         still_there = [name for name, letter in feeds.read_letters(store, wanted).items() if letter.state.tray == tray]

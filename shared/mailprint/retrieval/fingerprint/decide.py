@@ -40,7 +40,7 @@ class Decision:
 
 def decide(findings: Findings, top: int) -> Decision:
     fits = [each for each in findings.weighed if each.holds_against(findings.weighed[0])]
-    could_be = [each.suspect.piece_id for each in fits] + [suspect.piece_id for suspect in findings.unsettled]
+    could_be = list(dict.fromkeys(each.piece_id for each in (*(fit.suspect for fit in fits), *findings.unsettled)))
     if len(could_be) > 1 and any(each.weighing.fit >= MATCH for each in fits):
         return Decision(
             "ambiguous", _listed(findings, could_be[:MOST_LISTED], top), more_fit=len(could_be) > MOST_LISTED

@@ -13,6 +13,7 @@ _LOOK_ALIKE = 0.5  # the share of a region that is found
 _UNLIKENESS_OF_A_SPOT = 0.02
 _CROWD = 4  # holders; fewer are reached by their votes
 _GLYPH = np.array([4, 2]) * MM / COARSE
+_NEARBY = 12 * MM / COARSE
 _MOST_DISPUTED = 12
 
 
@@ -53,6 +54,15 @@ class Leads:
         """The places where look-alikes other than this letter differ most from the query."""
         places = [lead.places[:2] for other, lead in self._by_letter.items() if other != piece_id]
         return np.concatenate([np.empty((0, 2), np.float32), *places])[:_MOST_DISPUTED]
+
+    def differing_like(self, best: Evidence) -> list[str]:
+        """The look-alikes that differ only about where the best letter seems to: the camera may be to blame."""
+        flaws = np.concatenate([region.spot_places[region.looks_changed, 2:] for region in best.regions]) / COARSE
+        return [
+            piece_id
+            for piece_id, lead in self._by_letter.items()
+            if (np.abs(lead.places[:, None] - flaws) <= _NEARBY).all(axis=2).any(axis=1).all()
+        ]
 
     def nearest(self) -> Lead | None:
         """Of the look-alikes that share the rest of their print with a crowd, so that votes cannot tell them apart."""

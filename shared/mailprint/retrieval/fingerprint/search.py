@@ -33,6 +33,7 @@ _FETCHED_AT_ONCE, _MOST_FETCHED = 4, 400
 _LEAST_VOTES = 3.0
 _CONTENDING, _TWIN = 0.2, 0.04  # the share of the best votes that the true letter has at least, and a fit's twin
 _PATIENCE, _PATIENCE_AFTER_A_FIT = 5, 2  # failures in a row
+_GLANCED_AT = 0.2  # of a failure, since it costs far less
 _MOST_LEADS = 3
 _NEARLY_THE_SAME = 0.8  # likeness
 _GLANCES_AT_ONCE, _MOST_GLANCES, _WORTH_MEASURING = 32, 160, 2
@@ -110,6 +111,10 @@ class Search:
         if self._fits():
             self._seek_twins()
         self._look_where_others_differ()
+        if fits := self._fits():
+            for piece_id in self.leads.differing_like(fits[0].evidence):
+                if self._is_level(suspect := self._weighed[piece_id].suspect):
+                    self._unsettled[piece_id] = suspect
         alike = (each for each in self._weighed.values() if each.could_be or self._resembles(each))
         resembling = max(alike, key=lambda each: each.weighing.log_odds, default=None)
         weighed = sorted(self._weighed.values(), key=lambda each: (not each.could_be, -each.weighing.log_odds))
@@ -186,7 +191,7 @@ class Search:
         self, ranked: Iterator[Suspect], until_a_lead: bool = False, is_worth_it: Callable[[Suspect], bool] = bool
     ) -> None:
         """Measures letters in this order until several in a row fail, or the first one fits."""
-        failures = 0
+        failures = 0.0
         for suspect in self._stored(ranked, _FETCHED_AT_ONCE):
             name, fits = suspect.piece_id, len(self._fits())
             if fits + len(self._unsettled) > MOST_LISTED or (fits >= _MOST_PROVEN and not self._is_level(suspect)):
@@ -197,7 +202,7 @@ class Search:
                 else:
                     self._measure(suspect)
             stands = name in self._unsettled or any(each.suspect.piece_id == name for each in self._fits())
-            failures = 0 if stands else failures + 1
+            failures = 0 if stands else failures + (1 if name in self._weighed else _GLANCED_AT)
             if failures >= (_PATIENCE_AFTER_A_FIT if fits else _PATIENCE):
                 return
             if not fits and (self._fits() or (until_a_lead and self.leads.fresh())):
