@@ -34,7 +34,7 @@ def identify(scan: Scan, segments: Sequence[Indexed], fetch: Fetch, top: int = 5
 
 
 def identify_among(face: Face, segments: Sequence[Indexed], fetch: Fetch) -> Decision:
-    """Among the open letters alone, in a view that is known to be right. That the letter has twins elsewhere is given."""
+    """Among the open letters alone, in a view that is known to be right, of a letter that has twins elsewhere."""
     findings = Search(Query(face), segments, fetch, OPEN, shipped_scales(), Budget()).run(1)
     weighed = [replace(each, weighing=replace(each.weighing, sibling=0)) for each in findings.weighed]
     return decide(replace(findings, weighed=weighed), 1)
