@@ -18,10 +18,12 @@ from mailprint.store.forget import forget
 
 def erase_letters(settings: Settings, store: Store, piece_ids: Iterable[str]) -> dict[str, bool]:
     """For each id, whether anything was kept under it. If a server is down, it is safe to run this again."""
-    feeds, erased = {piece_id: set(read_letter(store, piece_id).ids) for piece_id in piece_ids}, set()
+    stored = {piece_id: read_letter(store, piece_id) for piece_id in piece_ids}
+    feeds = {piece_id: set(letter.ids) for piece_id, letter in stored.items()}
+    erased = set[str]()
     with Client(settings.amqp_url.get_secret_value(), ca_file=settings.ca_file) as client:
         for piece_id, ids in feeds.items():
-            if not read_letter(store, piece_id).heads and (expired := read_journey(client, store, piece_id)):
+            if not stored[piece_id].heads and (expired := read_journey(client, store, piece_id)):
                 ids.update(expired.feeds)
                 erased.add(piece_id)
     every_feed = set[str]().union(*feeds.values())

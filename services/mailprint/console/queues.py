@@ -7,7 +7,7 @@ from pika import BasicProperties
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from mailprint.broker.link import BrokerDown, Link
+from mailprint.broker.link import NOT_FOUND, BrokerDown, Link
 from mailprint.broker.subscriptions import queue_of
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import Settings
@@ -39,7 +39,7 @@ def depths(settings: Settings, queues: Iterable[str]) -> dict[str, tuple[int, in
                     queue = left.pop(0)
                     found[queue] = link.depth(queue)
             except BrokerDown as error:
-                if error.code != 404:
+                if error.code != NOT_FOUND:
                     raise
     return found
 

@@ -60,7 +60,6 @@ class Families:
     def __init__(self, connection: Connection, families: dict[int, list[KeptFeed]]) -> None:
         self._connection, self._families = connection, families
         self._before = _listings(families.values())
-        self._read = {feed.number for feed in self._feeds()}
         self._changed: set[int] = set()
         self._uncounted: set[int] = set()
         self._by_id = defaultdict[str, list[KeptFeed]](list)
@@ -101,7 +100,7 @@ class Families:
 
     def write(self, counts: Counts) -> None:
         connection, before, after = self._connection, self._before, _listings(self._families.values())
-        remove(connection, tables.feeds, [{"number": number} for number in self._read & self._uncounted])
+        remove(connection, tables.feeds, [{"number": number} for number in self._uncounted])
         put(connection, tables.feeds, [row for family in self._changed for row in self._rows(family)])
         remove(connection, tables.letters, [before[key].row for key in before.keys() - after.keys()])
         changed = [listing for key, listing in after.items() if key not in before or listing.row != before[key].row]

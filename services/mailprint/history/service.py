@@ -13,7 +13,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 
 from mailprint.broker import topology
 from mailprint.broker.events import announce
-from mailprint.broker.link import BrokerDown, Delivery, Link
+from mailprint.broker.link import NOT_FOUND, RESOURCE_LOCKED, BrokerDown, Delivery, Link
 from mailprint.broker.subscriptions import bind, declare_durable
 from mailprint.history import tables
 from mailprint.history.answering import answer_questions
@@ -31,7 +31,7 @@ from mailprint.worker.outages import keep_connected
 
 WRITTEN = Counter("mailprint_history_events", "Events that were written to the history.")
 BATCH, GATHER_S, CHORES_S = 2000, 0.05, 1.0
-_LOCK, _LOCKED = f"{topology.HISTORY}.lock", 405
+_LOCK = f"{topology.HISTORY}.lock"
 _BACKFILLED = {"name": "backfilled"}
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class History:
         try:
             link.call(link.channel.queue_declare, _LOCK, exclusive=True)
         except BrokerDown as error:
-            if error.code != _LOCKED:
+            if error.code != RESOURCE_LOCKED:
                 raise
             self._life.ready = True
             self._life.stopping.wait(CHORES_S)
@@ -71,7 +71,7 @@ class History:
             try:
                 waiting = other.depth(topology.HISTORY)[0]
             except BrokerDown as error:
-                if error.code != 404:
+                if error.code != NOT_FOUND:
                     raise
                 declare_durable(link, topology.HISTORY, topology.MAX_HISTORY_EVENTS, settings.history_ms)
         bind(link, topology.HISTORY, ["#"])

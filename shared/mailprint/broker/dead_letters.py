@@ -9,13 +9,12 @@ from functools import partial
 
 from pika.spec import BasicProperties
 
-from mailprint.broker.link import BrokerDown, Confirmation, Delivery, Link
+from mailprint.broker.link import RESOURCE_LOCKED, BrokerDown, Confirmation, Delivery, Link
 from mailprint.broker.topology import DEAD_LETTERS, IMAGES, ROUTE_OF, declare, persistent
 from mailprint.messages.events import Rejected
 from mailprint.runtime.clock import now_ms
 
 LOCK = f"{DEAD_LETTERS}.lock"
-_LOCKED = 405
 _PATIENCE_S = 120
 
 
@@ -88,7 +87,7 @@ def _alone(connect: Callable[[], Link]) -> Link:
             return link
         except BrokerDown as error:
             link.close()
-            if error.code != _LOCKED or time.monotonic() > deadline:
+            if error.code != RESOURCE_LOCKED or time.monotonic() > deadline:
                 raise
             time.sleep(0.2)
 

@@ -28,6 +28,7 @@ from mailprint.runtime.errors import UserError
 HEARTBEAT_S = 15
 CALL_TIMEOUT_S = 15
 LARGEST_AMQP_BODY = 512 * 2**20
+NOT_FOUND, RESOURCE_LOCKED = 404, 405
 Confirmation = Literal["confirmed", "refused", "unroutable"]
 
 

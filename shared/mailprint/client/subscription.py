@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
-from mailprint.broker.link import BrokerDown, Link
+from mailprint.broker.link import NOT_FOUND, BrokerDown, Link
 from mailprint.broker.subscriptions import bind, check_pattern, queue_of
 from mailprint.client.requester import RETRY_S, is_forbidden
 from mailprint.messages.events import AnyEvent, parse_event
@@ -65,7 +65,7 @@ class Subscription:
             link.consume(durable_queue or self._declare_temporary(link), PREFETCH)
         except BrokerDown as error:
             link.close()
-            if durable_queue and error.code == 404 and "no queue" in str(error):
+            if durable_queue and error.code == NOT_FOUND and "no queue" in str(error):
                 raise UserError(f"no subscription is named {self._name!r}: see `mailprint subscriptions`") from None
             raise
         return link

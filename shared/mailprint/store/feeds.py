@@ -138,7 +138,9 @@ def inks(store: Store, piece_ids: Sequence[str], closed: bool | None = None) -> 
     """Of the feeds that are stored; with `closed`, only of those that are so or not so."""
     found = read_fields(store, piece_ids, "ink", *Fields._fields)
     return {
-        name: ink for name, (ink, *fields) in found.items() if ink and closed in (None, _is_closed(store, name, fields))
+        name: ink
+        for name, (ink, *fields) in found.items()
+        if ink and (closed is None or closed == _is_closed(store, name, fields))
     }
 
 

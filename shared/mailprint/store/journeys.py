@@ -28,9 +28,9 @@ def _sightings(store: Store, lookup_ids: Sequence[str]) -> Iterator[tuple[Sighti
             yield Sighting(lookup_id, answer.named[0], *seen, answer.confidence, answer.event_id), answer
 
 
-def lookups_of(store: Store, letters: Sequence[Letter]) -> list[str]:
-    """Those that may show one of the letters."""
-    found = store.run(*(("HKEYS", keys.LETTER + name) for letter in letters for name in letter.ids))
+def _lookups_of(store: Store, letter: Letter) -> list[str]:
+    """Those that may show the letter."""
+    found = store.run(*(("HKEYS", keys.LETTER + name) for name in letter.ids))
     return list({lookup_id for names in found for lookup_id in pointed_at(names, LOOKUP_FIELD)})
 
 
@@ -40,7 +40,7 @@ def journey(store: Store, piece_id: str) -> Journey | None:
     if not letter.heads:
         return None
     first, last, state, ids = letter.heads[0], letter.heads[-1], letter.state, letter.ids
-    sightings = [each for each, _ in _sightings(store, lookups_of(store, [letter])) if each.piece_id in ids]
+    sightings = [each for each, _ in _sightings(store, _lookups_of(store, letter)) if each.piece_id in ids]
     return Journey(
         piece_id=piece_id,
         machine=first.machine,
