@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from mailprint.messages.events import Event
 from mailprint.runtime.clock import now_ms
 from mailprint.store import keys
 from mailprint.store.connection import LUA_NOW, Command, Script, Store, expiring
@@ -15,6 +16,8 @@ PRESENT_FOR_MS = 10_000
 ON_ROSTER_FOR_MS = 130_000
 """Longer than the broker leaves messages with a process that has gone silent."""
 TRIES_KEPT_MS = 3_600_000
+MOST_MACHINES = 1000
+"""Senders choose their names, so those past this many are counted together."""
 
 # Notes that hold for a time, judged by Redis's clock alone.
 _NOTE = Script(f"""{LUA_NOW}
@@ -33,6 +36,29 @@ class Bucket:
     start_ms: int
     counts: dict[tuple[str, str], int]
     """By machine and the event's routing key."""
+
+
+class Tally:
+    """What one worker has answered since its last report. A message that is sent again counts once."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[tuple[str, str]]()
+        self._machines = set[str]()
+
+    def count(self, machine: str | None, event: Event, began_at: int) -> None:
+        """`began_at` is when the worker took the message. The answer to a repeat was recorded before that."""
+        is_repeat = (getattr(event, "recorded_at", None) or began_at) < began_at
+        will_be_asked_again = getattr(event, "reason", None) == "ingest_behind"
+        if is_repeat or will_be_asked_again:
+            return
+        name = machine or ""
+        if len(self._machines) < MOST_MACHINES:
+            self._machines.add(name)
+        self._counts[name if name in self._machines else "other", event.routing_key] += 1
+
+    def take(self) -> Counter[tuple[str, str]]:
+        counts, self._counts = self._counts, Counter()
+        return counts
 
 
 def report(store: Store, role: str, name: str, answered: Mapping[tuple[str, str], int]) -> None:
