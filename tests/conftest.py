@@ -95,10 +95,12 @@ def redis_url(shared_redis):
 
 
 @pytest.fixture(scope="session")
-def site(shared_rabbitmq, management):
+def site(shared_rabbitmq, management, management_port):
     """The whole system, with a Redis of its own, for tests that use it as its users do and break nothing."""
     management.put("/vhosts/site").raise_for_status()
-    with temporary_system(workers=1, amqp_url=shared_rabbitmq.url.replace("%2F", "site")) as system:
+    admin_url = f"http://{USER}:{urlsplit(shared_rabbitmq.url).password}@{LOOPBACK}:{management_port}"
+    amqp_url = shared_rabbitmq.url.replace("%2F", "site")
+    with temporary_system(workers=1, amqp_url=amqp_url, broker_admin_url=admin_url) as system:
         yield Site(system)
 
 

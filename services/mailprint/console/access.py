@@ -1,16 +1,23 @@
-"""Who may use which part of the API."""
+"""Who may use which part of the API. A route is the operator's alone, unless `open_to` says otherwise."""
 
 import hmac
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from mailprint.console import credentials
 from mailprint.console.clients import Clients
+from mailprint.messages.senders import SenderRole
 from mailprint.runtime.settings import Settings
 from mailprint.store.connection import Store
+
+Role = Literal["operator", "tracker"] | SenderRole
+_ADMITTED: dict[object, tuple[Role, ...]] = {}
 
 
 @dataclass(frozen=True)
@@ -29,15 +36,46 @@ class Backend:
         return hmac.new(self.token.encode(), b"journeys", "sha256").hexdigest()
 
 
+@dataclass(frozen=True)
+class Identity:
+    name: str
+    role: Role
+
+
+def open_to[F: Callable[..., object]](*roles: Role) -> Callable[[F], F]:
+    """Put under a route's decorator, it admits these roles as well as the operator."""
+
+    def admit(endpoint: F) -> F:
+        _ADMITTED[endpoint] = roles
+        return endpoint
+
+    return admit
+
+
 Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
-async def authorised(request: Request, bearer: Bearer) -> Backend:
+async def admitted_caller(request: Request, bearer: Bearer) -> Identity:
     backend: Backend = request.app.state.backend
-    reads_a_journey = request.scope["route"].name == "read_journey"
-    tokens = [backend.token, backend.tracker_token] if reads_a_journey else [backend.token]
-    if not bearer or not any(hmac.compare_digest(bearer.credentials.encode(), token.encode()) for token in tokens):
-        raise HTTPException(401, "the console's token is missing or wrong", {"WWW-Authenticate": "Bearer"})
+    route, token = request.scope["route"], bearer.credentials if bearer else ""
+    admitted = _ADMITTED.get(route.endpoint, ("tracker",) if route.name == "read_journey" else ())
+    if hmac.compare_digest(token.encode(), backend.token.encode()):
+        return Identity("operator", "operator")
+    if "tracker" in admitted and hmac.compare_digest(token.encode(), backend.tracker_token.encode()):
+        return Identity("tracker", "tracker")
+    sender = await run_in_threadpool(credentials.holder, backend.store, token)
+    if not sender:
+        raise HTTPException(401, "the token is missing, wrong or revoked", {"WWW-Authenticate": "Bearer"})
+    if sender.role not in admitted:
+        raise HTTPException(403, f"a {sender.role}'s token does not allow this")
+    return Identity(sender.name, sender.role)
+
+
+Caller = Annotated[Identity, Depends(admitted_caller)]
+
+
+async def authorised(request: Request, _: Caller) -> Backend:
+    backend: Backend = request.app.state.backend
     return backend
 
 

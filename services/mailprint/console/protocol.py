@@ -32,7 +32,8 @@ class ImpatientProtocol(H11Protocol):
         self._stall = self.loop.call_later(STALLED_AFTER_S, self._close_if_stalled)
 
     def _close_if_stalled(self) -> None:
-        if self.conn.their_state in (h11.IDLE, h11.SEND_BODY):
+        is_between_requests = self.timeout_keep_alive_task is not None
+        if self.conn.their_state in (h11.IDLE, h11.SEND_BODY) and not is_between_requests:
             self.transport.close()
-        else:  # it is waiting for us
+        else:  # it is waiting for us, or uvicorn's limit applies
             self._wait_for_more()

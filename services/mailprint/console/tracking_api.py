@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
 
 from mailprint.client import Refused
 from mailprint.client.client import build_request
-from mailprint.console.access import System, authorised
+from mailprint.console import credentials_api
+from mailprint.console.access import Caller, System, authorised, open_to
 from mailprint.messages.body import MAX_JSON_BYTES, pack_fields, read_json
 from mailprint.messages.events import AnyEvent, Rejected
 from mailprint.messages.fields import Route
@@ -28,6 +30,7 @@ from mailprint.messages.questions import (
     Totals,
 )
 from mailprint.messages.requests import REQUESTS
+from mailprint.messages.senders import NotAllowed, Sender
 from mailprint.messages.spreadsheet import write_csv
 
 STATUS_OF_REFUSAL = {"too_large": 413, "conflict": 409, "internal_error": 500}
@@ -38,6 +41,7 @@ _BODY = {"application/json": {"schema": {"type": "object"}}, "multipart/form-dat
 Format = Annotated[Literal["json", "csv"], Query(alias="format")]
 Moment = Annotated[str | None, Query(description="Epoch milliseconds, or RFC 3339 with an offset.")]
 router = APIRouter(prefix="/api", dependencies=[Depends(authorised)], responses={401: {"description": "No token"}})
+router.include_router(credentials_api.router)
 
 
 async def limited_body(request: Request, limit: int) -> AsyncGenerator[bytes]:
@@ -76,12 +80,18 @@ async def _form_fields(request: Request) -> dict[str, Any]:
     responses={"4XX": {"description": "A refusal, with its `reason` and `detail`"}},
     openapi_extra={"requestBody": {"required": True, "content": _BODY}},
 )
-async def send_message(system: System, route: Route, request: Request) -> Response:
+@open_to("sorter", "desk")
+async def send_message(system: System, caller: Caller, route: Route, request: Request) -> Response:
     """Sends one message, with the fields of the AsyncAPI file, and replies with its event. It is safe to repeat."""
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         fields = await _form_fields(request)
     else:
         fields = read_json(b"".join([chunk async for chunk in limited_body(request, MAX_JSON_BYTES)]))
+    if caller.role in ("sorter", "desk") and isinstance(fields, dict):
+        try:
+            fields = Sender(caller.role, caller.name).sign(REQUESTS[route], fields)
+        except NotAllowed as error:
+            return JSONResponse({"status": "rejected", "reason": error.reason, "detail": error.detail}, 403)
 
     def send() -> AnyEvent:
         with system.clients.lent() as client:
@@ -108,6 +118,7 @@ def _conditions(where: list[str]) -> dict[str, str]:
 
 
 @router.get("/letters", response_model=FoundLetters)
+@open_to("desk")
 def find_letters(
     system: System,
     where: Annotated[list[str], Query(default_factory=list, description="KEY:VALUE of the metadata; may be repeated.")],
@@ -129,6 +140,7 @@ def find_letters(
 
 
 @router.get("/report", response_model=Report)
+@open_to("desk")
 def read_report(
     system: System,
     since: Moment,
@@ -145,6 +157,7 @@ def read_report(
 
 
 @router.get("/cases")
+@open_to("desk")
 def list_cases(
     system: System,
     status: Literal["ambiguous", "no_match"] | None = None,

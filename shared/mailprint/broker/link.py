@@ -49,6 +49,8 @@ class Delivery:
     routing_key: str
     properties: BasicProperties
     body: bytes
+    exchange: str = ""
+    """The one that it was published to."""
 
 
 def tolerate_deep_headers() -> None:
@@ -67,7 +69,7 @@ def tolerate_deep_headers() -> None:
 def _deliver(
     to: Callable[[Delivery], None], queue: str, _channel: Channel, method: Any, properties: BasicProperties, body: bytes
 ) -> None:
-    to(Delivery(queue, method.delivery_tag, method.redelivered, method.routing_key, properties, body))
+    to(Delivery(queue, method.delivery_tag, method.redelivered, method.routing_key, properties, body, method.exchange))
 
 
 def _innermost_cause(error: BaseException) -> str:

@@ -4,8 +4,9 @@ from typing import Any
 
 from pika.spec import BasicProperties
 
-from mailprint.broker.link import Link
+from mailprint.broker.link import Delivery, Link
 from mailprint.messages.fields import CONTENT_TYPE
+from mailprint.messages.senders import Sender
 from mailprint.runtime.errors import UserError
 
 OWN_PREFIX, SUBSCRIPTION_PREFIX = "mailprint.", "tracker."
@@ -56,9 +57,19 @@ def declare(link: Link) -> None:
 def persistent(like: BasicProperties | None = None, **more: Any) -> BasicProperties:
     """Properties of a message that survives a restart, and is answered where `like` asked to be."""
     if like:
-        more |= {"reply_to": like.reply_to, "correlation_id": like.correlation_id, "content_type": like.content_type}
+        more |= {name: getattr(like, name) for name in ("reply_to", "correlation_id", "content_type", "app_id")}
     more.setdefault("content_type", CONTENT_TYPE)
     return BasicProperties(delivery_mode=2, **more)
+
+
+def note_sender(delivery: Delivery) -> Sender | None:
+    """The holder of the credential that sent this, if one did.
+
+    Only the exchange proves that. It is noted in `app_id`, which goes along to the slow lane and the dead letters.
+    """
+    if Sender.from_broker_name(delivery.exchange):
+        delivery.properties.app_id = delivery.exchange
+    return Sender.from_broker_name(delivery.properties.app_id)
 
 
 def reply_queue(asked: BasicProperties) -> str | None:

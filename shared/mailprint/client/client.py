@@ -46,6 +46,7 @@ from mailprint.messages.questions import (
     Report,
 )
 from mailprint.messages.requests import Correction, FirstPass, Lookup, Request, Update, describe_faults
+from mailprint.messages.senders import Sender
 from mailprint.runtime.clock import now_ms
 from mailprint.runtime.errors import UserError
 
@@ -67,13 +68,18 @@ def build_request[R: Message](kind: type[R], **fields: Any) -> R:
         raise Refused("bad_message", describe_faults(error)) from None
 
 
-def _outgoing(kind: type[Request], data: bytes, request: Request | None = None) -> Outgoing:
+def _outgoing(exchange: str, kind: type[Request], data: bytes, request: Request | None = None) -> Outgoing:
     name, refusal = repr(getattr(request, kind.id_field)) if request else f"the {kind.route}", None
     if len(data) > MAX_BODY_BYTES:  # the broker would close the channel, and give no reason to the caller
         body = Body(kind, data)
         assert body.fault
         refusal = rejection(body, body.fault).to_bytes()
-    return Outgoing(IMAGES, kind.route, data, name, request, refusal)
+    return Outgoing(exchange, kind.route, data, name, request, refusal)
+
+
+def _sender_in(amqp_url: str) -> Sender | None:
+    """The holder of the credential, if the URL is one that `mailprint machines add` gave."""
+    return Sender.from_broker_name(amqp_url.partition("://")[2].partition(":")[0])
 
 
 _reader: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
@@ -95,7 +101,9 @@ class Client:
         console_url: str | None = None,
         ca_file: Path | None = None,
     ) -> None:
-        self.machine = machine or socket.gethostname()
+        sender = _sender_in(amqp_url)
+        self.machine = machine or (sender.name if sender else socket.gethostname())
+        self._exchange = sender.broker_name if sender else IMAGES
         self._timeout, self._console_url, self._ca_file = timeout, console_url, ca_file
         self._connect = partial(Link, amqp_url, f"client {self.machine}", ca_file, min(timeout, CALL_TIMEOUT_S))
         self._requester = Requester(self._connect)
@@ -217,13 +225,13 @@ class Client:
 
     def ask_all(self, requests: Iterable[Request], window: int = 32) -> Iterator[AnyEvent]:
         """The answers, rejections included, in the order of the requests. Up to `window` travel at a time."""
-        outgoing = (_outgoing(type(each), each.to_bytes(), each) for each in requests)
+        outgoing = (_outgoing(self._exchange, type(each), each.to_bytes(), each) for each in requests)
         with self._turn:
             yield from map(parse_event, self._requester.answers(outgoing, window, self._timeout))
 
     def send(self, kind: type[Request], body: bytes) -> AnyEvent:
         """The answer to a msgpack body that has not been checked, which may be a rejection."""
-        return parse_event(self._answer(_outgoing(kind, body), self._timeout))
+        return parse_event(self._answer(_outgoing(self._exchange, kind, body), self._timeout))
 
     def find(
         self,

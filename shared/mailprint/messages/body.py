@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from mailprint.messages.fields import MAX_BODY_BYTES, MAX_METADATA_BYTES, Id
 from mailprint.messages.requests import Refusal, Request, describe_faults
+from mailprint.messages.senders import NotAllowed, Sender
 
 MAX_FIELDS = 1000
 MAX_JSON_BYTES = MAX_BODY_BYTES * 4 // 3 + 2**20
@@ -101,6 +102,14 @@ class Body:
             return
         if value is not None:
             self.fields[name] = value
+
+    def sign(self, sender: Sender) -> None:
+        """Holds the message to what its sender may say."""
+        try:
+            self.fields = sender.sign(self.kind, self.fields)
+        except NotAllowed as refusal:
+            self.fault = self.fault or refusal
+        self.fields["machine"] = sender.name  # a refusal names it too
 
     @property
     def id(self) -> str | None:

@@ -6,13 +6,20 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic import BeforeValidator, Field, FilePath, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from mailprint.runtime.errors import UserError
 
 PREFIX = "MAILPRINT_"
 SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+SCHEMES = {
+    "amqp_url": ("amqp", "amqps"),
+    "redis_url": ("redis", "rediss"),
+    "broker_admin_url": ("http", "https"),
+    "public_amqp_url": ("amqp", "amqps"),
+    "public_console_url": ("http", "https"),
+}
 
 
 def parse_duration(text: Any) -> timedelta:
@@ -58,19 +65,21 @@ class Settings(BaseSettings):
     console_host: str = "127.0.0.1"
     console_port: int = Field(default=8080, ge=0, le=65535)
     console_token: SecretStr | None = None
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_host: str = "127.0.0.1"
+    tls_port: int = Field(default=8443, ge=1, le=65535)
+    broker_admin_url: SecretStr | None = None
+    public_amqp_url: str | None = None
+    public_console_url: str | None = None
+    public_ca_file: FilePath | None = None
 
-    @field_validator("amqp_url")
+    @field_validator(*SCHEMES)
     @classmethod
-    def _check_amqp_url(cls, urls: SecretStr) -> SecretStr:
-        for url in urls.get_secret_value().split(","):
-            _check_url(url, ("amqp", "amqps"))
-        return urls
-
-    @field_validator("redis_url")
-    @classmethod
-    def _check_redis_url(cls, urls: SecretStr) -> SecretStr:
-        for url in urls.get_secret_value().split(","):
-            _check_url(url, ("redis", "rediss"))
+    def _check_urls(cls, urls: SecretStr | str | None, field: ValidationInfo) -> SecretStr | str | None:
+        if urls is not None:
+            for url in (urls if isinstance(urls, str) else urls.get_secret_value()).split(","):
+                _check_url(url, SCHEMES[str(field.field_name)])
         return urls
 
     @field_validator("retention")

@@ -121,6 +121,8 @@ class Worker:
     def _handle(self, link: Link, delivery: Delivery) -> None:
         start, route = time.perf_counter(), topology.ROUTE_OF[delivery.queue]
         body, keep = Body(REQUESTS[route], delivery.body, delivery.properties.content_type), False
+        if sender := topology.note_sender(delivery):
+            body.sign(sender)
         try:
             event = self._answer(link, delivery, body)
         except Refusal as refusal:
