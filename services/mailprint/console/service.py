@@ -1,12 +1,9 @@
 """Serves the API and the page."""
 
-import socket
-import threading
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
 
-import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -16,12 +13,11 @@ from starlette.requests import ClientDisconnect
 from mailprint.client import Refused
 from mailprint.console import api, tracking_api
 from mailprint.console.access import Backend
-from mailprint.console.protocol import ImpatientProtocol
+from mailprint.console.listening import serve_app
 from mailprint.console.queues import SubscriptionMetrics
 from mailprint.messages.requests import Refusal
 from mailprint.record.tones import expand
 from mailprint.runtime.errors import UserError
-from mailprint.runtime.service import running
 from mailprint.runtime.settings import Settings
 from mailprint.store.connection import Store
 
@@ -72,26 +68,7 @@ def serve(settings: Settings) -> None:
             f"MAILPRINT_CONSOLE_TOKEN: set it to at least {SHORTEST_TOKEN} ASCII characters without a space, "
             "as from `openssl rand -hex 24`"
         )
-    try:
-        family = socket.AF_INET6 if ":" in settings.console_host else socket.AF_INET
-        listener = socket.create_server((settings.console_host, settings.console_port), family=family)
-    except OSError as error:
-        raise UserError(f"cannot listen on MAILPRINT_CONSOLE_HOST and MAILPRINT_CONSOLE_PORT: {error}") from None
-    # asyncio sets this only on sockets of its own. Without it, each body waits 40 ms for the ack of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     expand(b"", 8, 8)  # loads the decoder of ink, which the first picture would otherwise wait for
     store = Store(settings)
     REGISTRY.register(SubscriptionMetrics(settings, store))
-    app = create_app(Backend(settings, store, token))
-    server = uvicorn.Server(
-        uvicorn.Config(app, http=ImpatientProtocol, log_config=None, access_log=False, timeout_graceful_shutdown=5)
-    )
-    with listener, running("console", settings) as life:
-        # Off the main thread, uvicorn leaves the signals to `running`.
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        while thread.is_alive() and not life.stopping.wait(0.2):
-            life.ready = server.started
-            life.beat()
-        server.should_exit = True
-        thread.join()
+    serve_app(create_app(Backend(settings, store, token)), settings)
