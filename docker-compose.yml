@@ -8,6 +8,7 @@ x-service: &service
   cap_drop: [ALL]
   stop_grace_period: 30s
   environment: &settings
+    MAILPRINT_COMPOSE: "true"
     MAILPRINT_AMQP_URL: amqp://mailprint:${BROKER_SERVICE_PASSWORD:?run deploy/make-env.sh}@rabbitmq:5672/%2F
     MAILPRINT_REDIS_URL: redis://:${STORE_PASSWORD:?run deploy/make-env.sh}@redis:6379/0
     MAILPRINT_RETENTION: ${MAILPRINT_RETENTION:-72h}
@@ -20,10 +21,24 @@ x-service: &service
     start_period: 2m
 
 services:
+  # Runs once at each start. With TLS_FOLDER, it takes certificate.pem and key.pem from there.
+  certificate:
+    build: {context: ., dockerfile: deploy/Dockerfile}
+    cap_drop: [ALL]
+    network_mode: none
+    command: [certificate, /var/lib/mailprint-tls, --name, "${PUBLIC_NAME:-${LISTEN_ADDRESS:-127.0.0.1}}"]
+    environment:
+      MAILPRINT_TLS_CERTIFICATE: ${TLS_FOLDER:+/given/certificate.pem}
+      MAILPRINT_TLS_KEY: ${TLS_FOLDER:+/given/key.pem}
+    volumes:
+      - tls:/var/lib/mailprint-tls
+      - ${TLS_FOLDER:-./deploy}:/given:ro
+
   rabbitmq:
     image: rabbitmq:4.2.5
     hostname: rabbitmq # the node finds its data by its name
     user: rabbitmq
+    group_add: ["10001"] # to read the server's key
     entrypoint: [sh, /etc/rabbitmq/start.sh]
     restart: unless-stopped
     stop_grace_period: 1m
@@ -31,11 +46,16 @@ services:
       BROKER_SERVICE_PASSWORD: ${BROKER_SERVICE_PASSWORD:?run deploy/make-env.sh}
       BROKER_SORTER_PASSWORD: ${BROKER_SORTER_PASSWORD:?run deploy/make-env.sh}
       BROKER_TRACKER_PASSWORD: ${BROKER_TRACKER_PASSWORD:?run deploy/make-env.sh}
-    ports: ["${LISTEN_ADDRESS:-127.0.0.1}:5672:5672"]
+      BROKER_ADMIN_PASSWORD: ${BROKER_ADMIN_PASSWORD:?run deploy/make-env.sh}
+    ports: ["127.0.0.1:5672:5672", "${LISTEN_ADDRESS:-127.0.0.1}:5671:5671"]
+    depends_on:
+      certificate: {condition: service_completed_successfully}
     volumes:
+      - tls:/var/lib/mailprint-tls:ro
       - broker:/var/lib/rabbitmq
       - ./deploy/rabbitmq/rabbitmq.conf:/etc/rabbitmq/rabbitmq.conf:ro
       - ./deploy/rabbitmq/definitions.json:/etc/rabbitmq/definitions.json:ro
+      - ./deploy/rabbitmq/enabled_plugins:/etc/rabbitmq/enabled_plugins:ro
       - ./deploy/rabbitmq/start.sh:/etc/rabbitmq/start.sh:ro
     healthcheck:
       test: [CMD, rabbitmq-diagnostics, -q, check_running]
@@ -113,7 +133,15 @@ services:
     environment:
       <<: *settings
       MAILPRINT_CONSOLE_TOKEN: ${CONSOLE_TOKEN:?run deploy/make-env.sh}
-    ports: ["${LISTEN_ADDRESS:-127.0.0.1}:8080:8080"]
+      MAILPRINT_BROKER_ADMIN_URL: http://mailprint-admin:${BROKER_ADMIN_PASSWORD:?run deploy/make-env.sh}@rabbitmq:15672
+      MAILPRINT_TLS_HOST: 0.0.0.0
+      MAILPRINT_TLS_CERTIFICATE: /var/lib/mailprint-tls/server.pem
+      MAILPRINT_TLS_KEY: /var/lib/mailprint-tls/server.key
+      MAILPRINT_PUBLIC_CA_FILE: /var/lib/mailprint-tls/ca.pem
+      MAILPRINT_PUBLIC_AMQP_URL: amqps://${PUBLIC_NAME:-${LISTEN_ADDRESS:-127.0.0.1}}:5671/%2F
+      MAILPRINT_PUBLIC_CONSOLE_URL: https://${PUBLIC_NAME:-${LISTEN_ADDRESS:-127.0.0.1}}:8443
+    ports: ["127.0.0.1:8080:8080", "${LISTEN_ADDRESS:-127.0.0.1}:8443:8443"]
+    volumes: ["tls:/var/lib/mailprint-tls:ro"]
 
   prometheus:
     image: prom/prometheus:v3.5.0
@@ -134,7 +162,7 @@ services:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?run deploy/make-env.sh}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/mailprint.json
       GF_ANALYTICS_REPORTING_ENABLED: "false"
-    ports: ["${LISTEN_ADDRESS:-127.0.0.1}:3000:3000"]
+    ports: ["127.0.0.1:3000:3000"]
     volumes:
       - grafana:/var/lib/grafana
       - ./deploy/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
@@ -152,3 +180,4 @@ volumes:
   index:
   metrics:
   grafana:
+  tls:

@@ -9,7 +9,9 @@ RUN venv/bin/pip install --quiet --no-cache-dir --constraint requirements.lock .
 RUN venv/bin/python -c "from mailprint.retrieval.lookup import warm_up; warm_up()"
 
 FROM python:3.15-slim
-RUN useradd --create-home --uid 10001 mailprint && install -d -o mailprint -m 700 /var/cache/mailprint
+RUN groupadd --gid 10001 mailprint && useradd --create-home --uid 10001 --gid 10001 mailprint \
+    && install -d -o mailprint -m 700 /var/cache/mailprint \
+    && install -d -o mailprint -g mailprint -m 750 /var/lib/mailprint-tls
 # Numba uses its cache only where it may write.
 COPY --from=build --chown=mailprint /app/venv /app/venv
 ENV PATH=/app/venv/bin:$PATH \

@@ -42,9 +42,9 @@ def management_port():
 @pytest.fixture(scope="session")
 def shared_rabbitmq(tmp_path_factory, epmd, management_port):
     """A test that kills it must start it again."""
-    config = {"management.tcp.ip": LOOPBACK, "management.tcp.port": management_port}
+    config = {"management_agent.disable_metrics_collector": "false"}
     folder, password = tmp_path_factory.mktemp("rabbitmq"), secrets.token_hex()
-    server = rabbitmq_server(folder, password, epmd, node="shared", config=config, plugins=["rabbitmq_management"])
+    server = rabbitmq_server(folder, password, epmd, node="shared", admin_port=management_port, config=config)
     server.start()
     yield server
     server.kill()

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import stat
 import subprocess
 from pathlib import Path
@@ -10,9 +11,11 @@ from mailprint.local.servers import redis_server
 from mailprint.runtime.settings import load_settings
 from mailprint.store import upkeep
 from mailprint.store.connection import Store
+from support.site import mailprint
 from support.tools import tool
 
 ROOT = Path(__file__).parents[2]
+TLS_VOLUME = "/var/lib/mailprint-tls"
 
 
 def compose_config(env_file):
@@ -28,10 +31,13 @@ def env_file(tmp_path):
 
 def test_the_passwords_are_random_private_and_never_replaced(env_file):
     written = env_file.read_text()
-    assert len({line.partition("=")[2] for line in written.splitlines()}) == 7
+    assert len({line.partition("=")[2] for line in written.splitlines()}) == 8
     assert stat.S_IMODE(env_file.stat().st_mode) == 0o600
-    assert subprocess.run(["sh", ROOT / "deploy/make-env.sh"], cwd=env_file.parent, capture_output=True).returncode
-    assert env_file.read_text() == written
+    *kept, dropped = written.splitlines()
+    env_file.write_text("\n".join(kept))
+    subprocess.run(["sh", ROOT / "deploy/make-env.sh"], cwd=env_file.parent, check=True)
+    *same, added = env_file.read_text().splitlines()
+    assert same == kept and added.partition("=")[0] == dropped.partition("=")[0]
 
 
 def test_no_password_has_a_default(env_file):
@@ -47,17 +53,36 @@ def test_the_compose_file_is_valid_and_keeps_its_promises(env_file):
     services = json.loads(done.stdout)["services"]
     assert {name for name, service in services.items() if "ports" in service} == {"rabbitmq", "console", "grafana"}
     for service in services.values():
-        assert service["healthcheck"]["test"]
+        assert service is services["certificate"] or service["healthcheck"]["test"]
         assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", []))
         assert all(Path(each["source"]).exists() for each in service.get("volumes", []) if each["type"] == "bind")
         if build := service.get("build"):
             assert "\nUSER 10001\n" in Path(build["context"], build["dockerfile"]).read_text()
             settings = {
-                name.removeprefix("MAILPRINT_").lower(): value for name, value in service["environment"].items()
+                name.removeprefix("MAILPRINT_").lower(): __file__ if value.startswith(TLS_VOLUME) else value
+                for name, value in service["environment"].items()
+                if value
             }
             load_settings(**settings)
         else:
             assert service["user"] not in ("root", "0")
+
+
+def test_only_tls_is_opened_to_other_machines_with_the_certificate_that_is_made_first(env_file, tmp_path):
+    env_file.write_text(f"{env_file.read_text()}LISTEN_ADDRESS=192.0.2.10\n")
+    services = json.loads(compose_config(env_file).stdout)["services"]
+    ports = {(name, port["host_ip"], port["target"]) for name in services for port in services[name].get("ports", [])}
+    assert {(name, port) for name, host, port in ports if host != "127.0.0.1"} == {
+        ("rabbitmq", 5671),
+        ("console", 8443),
+    }
+
+    maker, console = services["certificate"], services["console"]["environment"]
+    mailprint(*(word.replace(TLS_VOLUME, f"{tmp_path}/tls") for word in maker["command"]), env=maker["environment"])
+    used = re.findall(rf"{TLS_VOLUME}/([\w.]+)", f"{console}{(ROOT / 'deploy/rabbitmq/rabbitmq.conf').read_text()}")
+    readable = {file.name for file in (tmp_path / "tls").iterdir() if file.stat().st_mode & stat.S_IRGRP}
+    assert set(used) == readable == {"server.pem", "server.key", "ca.pem"}
+    assert (maker["command"][-1], console["MAILPRINT_PUBLIC_CONSOLE_URL"]) == ("192.0.2.10", "https://192.0.2.10:8443")
 
 
 def test_the_shipped_redis_configuration_is_durable(tmp_path):

@@ -78,12 +78,11 @@ def file_job(file: Path, kind: type[Capture], fields: dict[str, Any]) -> Job:
 
 def row_job(row: Row, kind: type[Capture], fields: dict[str, Any]) -> Job:
     """The row's own resolution, machine and time take the place of those in `fields`."""
-    captured_at = row.fields.get("captured_at")
     own = {
         "dpi": row.number("dpi"),
         "machine": row.fields.get("machine"),
         "tray": row.fields.get("tray"),
-        "captured_at": int(captured_at) if str(captured_at).isdecimal() and captured_at else captured_at,
+        "captured_at": row.fields.get("captured_at"),
     }
     fields = fields | {name: value for name, value in own.items() if value is not None}
     try:

@@ -33,6 +33,8 @@ COMMANDS = {
     "Operate": {
         "status": "Tell whether the system is well, and what to do if not.",
         "dead-letters": "List, show, replay or purge refused messages.",
+        "machines": "Give sorters and desks credentials of their own.",
+        "certificate": "Make or check the certificate for TLS.",
         "forget": "Erase letters from the store.",
     },
     "Run one service": {

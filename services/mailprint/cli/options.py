@@ -24,7 +24,7 @@ def parse_time(option: str, text: str, sign: int = -1) -> int:
     try:
         if text[-1:].isalpha() and ":" not in text:
             return now_ms() + sign * (parse_duration(text) // timedelta(milliseconds=1))
-        return TypeAdapter[int](Time).validate_python(int(text) if text.isdecimal() else text)
+        return TypeAdapter[int](Time).validate_python(text)
     except ValueError:
         raise UserError(
             f"{option} {text!r}: give {'an age' if sign < 0 else 'a duration'} such as 15m, 2h or 3d, a time with its "

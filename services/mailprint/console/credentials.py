@@ -89,7 +89,7 @@ def issue(settings: Settings, store: Store, name: str, role: SenderRole) -> Issu
         console_url=(settings.public_console_url or own_address).rstrip("/"),
         amqp_url=_amqp_url(settings, sender.broker_name, token) if amqp else None,
         exchange=sender.broker_name if amqp else None,
-        ca_certificate=authority,
+        ca_certificate=authority or None,
     )
 
 

@@ -9,7 +9,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from mailprint.console.protocol import ImpatientProtocol
-from mailprint.runtime.addresses import host_and_port
+from mailprint.runtime.addresses import host_and_port, listen_on
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.service import running
 from mailprint.runtime.settings import Settings
@@ -20,7 +20,7 @@ KEEP_ALIVE_S = 120
 
 def _listen(host: str, port: int, variables: str) -> socket.socket:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = listen_on(host, port)
     except OSError as error:
         raise UserError(f"cannot listen on {host_and_port(host, port)} ({variables}): {error}") from None
     # asyncio sets this only on sockets of its own. Without it, each body waits 40 ms for the ack of its headers.

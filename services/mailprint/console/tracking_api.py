@@ -1,11 +1,13 @@
 """The routes that send messages, and those that ask the history."""
 
+import asyncio
 import io
 from collections.abc import AsyncGenerator, Iterable
+from functools import cache
 from typing import Annotated, Any, Literal
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
 from starlette.datastructures import UploadFile
 from starlette.formparsers import MultiPartException, MultiPartParser
@@ -33,15 +35,21 @@ from mailprint.messages.requests import REQUESTS
 from mailprint.messages.senders import NotAllowed, Sender
 from mailprint.messages.spreadsheet import write_csv
 
+MESSAGES_AT_ONCE = 64
 STATUS_OF_REFUSAL = {"too_large": 413, "conflict": 409, "internal_error": 500}
 _NOT_TEXT = {"metadata", "changes", "dpi", "top", "revision", "closed", "separate", "record", "explain"}
-_TIMES = {"captured_at", "deadline", "due"}
 _FORM = {"type": "object", "properties": {"image": {"type": "string", "format": "binary"}}}
 _BODY = {"application/json": {"schema": {"type": "object"}}, "multipart/form-data": {"schema": _FORM}}
 Format = Annotated[Literal["json", "csv"], Query(alias="format")]
 Moment = Annotated[str | None, Query(description="Epoch milliseconds, or RFC 3339 with an offset.")]
 router = APIRouter(prefix="/api", dependencies=[Depends(authorised)], responses={401: {"description": "No token"}})
 router.include_router(credentials_api.router)
+
+
+@cache
+def _senders(_loop: asyncio.AbstractEventLoop) -> CapacityLimiter:
+    """Threads of their own, so that messages which wait out an outage leave the other routes free to tell of it."""
+    return CapacityLimiter(MESSAGES_AT_ONCE)
 
 
 async def limited_body(request: Request, limit: int) -> AsyncGenerator[bytes]:
@@ -54,10 +62,6 @@ async def limited_body(request: Request, limit: int) -> AsyncGenerator[bytes]:
         yield chunk
 
 
-def _time(text: str | None) -> int | str | None:
-    return int(text) if text and text.isascii() and text.isdecimal() and len(text) < 20 else text
-
-
 async def _form_fields(request: Request) -> dict[str, Any]:
     """A form has only text, so whatever is no text is given as JSON."""
     try:
@@ -68,8 +72,7 @@ async def _form_fields(request: Request) -> dict[str, Any]:
     for name, value in form.items():
         content = await value.read() if isinstance(value, UploadFile) else value
         if content or name == "image":
-            is_time = name in _TIMES and isinstance(content, str)
-            fields[name] = read_json(content) if name in _NOT_TEXT else _time(str(content)) if is_time else content
+            fields[name] = read_json(content) if name in _NOT_TEXT else content
     await form.close()
     return fields
 
@@ -97,7 +100,7 @@ async def send_message(system: System, caller: Caller, route: Route, request: Re
         with system.clients.lent() as client:
             return client.send(REQUESTS[route], pack_fields(fields))
 
-    event = await run_in_threadpool(send)
+    event = await to_thread.run_sync(send, limiter=_senders(asyncio.get_running_loop()))
     status = STATUS_OF_REFUSAL.get(event.reason, 422) if isinstance(event, Rejected) else 200
     return Response(json_line(event.to_map()), status, media_type="application/json")
 
@@ -131,12 +134,20 @@ def find_letters(
     after: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
     form: Format = "json",
 ) -> Any:
-    """The letters that meet all of the conditions, the newest first and a page at a time."""
-    period = {"since": _time(since), "until": _time(until), "limit": limit, "after": after}
+    """The letters that meet all of the conditions, the newest first and a page at a time.
+
+    As CSV, a page has its `next` in the header `Mailprint-Next`.
+    """
+    period = {"since": since, "until": until, "limit": limit, "after": after}
     question = build_request(FindLetters, where=_conditions(where), tray=tray, machine=machine, state=state, **period)
     with system.clients.lent() as client:
         found = client.inquire(question, FoundLetters)
-    return _as_csv("letters", FoundLetter, found.letters) if form == "csv" else found
+    if form == "json":
+        return found
+    response = _as_csv("letters", FoundLetter, found.letters)
+    if found.next:
+        response.headers["Mailprint-Next"] = found.next
+    return response
 
 
 @router.get("/report", response_model=Report)
@@ -150,7 +161,7 @@ def read_report(
     form: Format = "json",
 ) -> Any:
     """Totals of the letters that were stored, and the lookups that were made, in a period of whole minutes."""
-    question = build_request(MakeReport, since=_time(since), until=_time(until), by=by, machine=machine)
+    question = build_request(MakeReport, since=since, until=until, by=by, machine=machine)
     with system.clients.lent() as client:
         report = client.inquire(question, Report)
     return _as_csv("report", Totals, report.groups if by else [report.total]) if form == "csv" else report

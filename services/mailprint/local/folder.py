@@ -30,6 +30,15 @@ class Endpoints(BaseModel):
     console_url: str
     retention: str
     processes: list[RunningProcess]
+    broker_admin_url: str | None = None
+    public_amqp_url: str | None = None
+    public_console_url: str | None = None
+    public_ca_file: Path | None = None
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """Those that a command needs to work on this system."""
+        return self.model_dump(exclude={"console_url", "processes"})
 
 
 class Remembered(BaseModel):

@@ -77,6 +77,7 @@ def rabbitmq_server(
     *,
     node: str = "rabbit",
     node_port: int = 0,
+    admin_port: int = 0,
     config: Mapping[str, object] | None = None,
     plugins: Sequence[str] = (),
     queue_bytes: int = 0,
@@ -84,6 +85,7 @@ def rabbitmq_server(
     """The node `<node>@localhost`. Nodes that share `epmd` and `password` can form a cluster.
 
     `config` adds to the lines of rabbitmq.conf or replaces them. By default the work queues share the free disk space.
+    With an `admin_port`, it serves the management API there.
     """
     port, prefix, folder = port or free_port(), server_prefix(), folder.absolute()
     disk = Disk.holding(folder)
@@ -98,8 +100,15 @@ def rabbitmq_server(
         "log.console.level": "warning",
         "log.file": "false",
         "raft.wal_max_size_bytes": 64 * 2**20,  # a quorum queue wants three times this in memory
-        **(config or {}),
     }
+    if admin_port:
+        plugins = [*plugins, "rabbitmq_management"]
+        lines |= {
+            "management.tcp.ip": LOOPBACK,
+            "management.tcp.port": admin_port,
+            "management_agent.disable_metrics_collector": "true",
+        }
+    lines |= config or {}
     write_private(folder / "rabbitmq.conf", "".join(f"{name} = {value}\n" for name, value in lines.items()))
     write_private(folder / "enabled_plugins", f"[{','.join(plugins)}].\n")
     write_private(folder / ".erlang.cookie", password)

@@ -17,9 +17,10 @@ from urllib.parse import quote
 from mailprint.broker import topology
 from mailprint.broker.link import Link
 from mailprint.local.folder import DataFolder, Endpoints, Remembered, RunningProcess
+from mailprint.local.lan import Lan
 from mailprint.local.machine import default_workers
 from mailprint.local.process import LOOPBACK, Process
-from mailprint.local.servers import epmd_server, rabbitmq_server, redis_server
+from mailprint.local.servers import USER, epmd_server, rabbitmq_server, redis_server
 from mailprint.runtime.disk import Disk
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import PREFIX, Settings, load_settings
@@ -57,7 +58,7 @@ def _check_own_servers(settings: Settings, given: Container[str]) -> None:
 class System:
     """The processes of one data folder. `settings` are MAILPRINT_* variables by their short names, like `retention`."""
 
-    def __init__(self, folder: DataFolder, workers: int, settings: Mapping[str, str]) -> None:
+    def __init__(self, folder: DataFolder, workers: int, settings: Mapping[str, str], lan: Lan | None = None) -> None:
         if sys.platform != "linux":
             raise UserError("the whole system on one machine needs Linux: elsewhere, use docker-compose.yml")
         self.folder = folder
@@ -67,30 +68,41 @@ class System:
         checked = load_settings(**settings)  # a bad one is reported now, and not by every service in its log
         _check_own_servers(checked, settings.keys())
         self._retention_s = checked.retention.total_seconds()
+        self._settings |= lan.open_console(folder.path) if lan else {"tls_certificate": ""}
         with folder.remembered() as state:
-            self._add_servers(state)
+            self._add_servers(state, lan)
             self._add_services(state, workers)
 
-    def _add_servers(self, state: Remembered) -> None:
+    def _add_servers(self, state: Remembered, lan: Lan | None) -> None:
         if "redis_url" not in self._settings:
             store = redis_server(self.folder.path / "redis", state.store_password, state.port("redis"))
             self.servers.append(store)
             self._settings["redis_url"] = store.url
         if "amqp_url" not in self._settings:
-            home = self.folder.path / "rabbitmq"
-            epmd, port, node_port = epmd_server(home, state.port("epmd")), state.port("amqp"), state.port("erlang")
-            broker = rabbitmq_server(home, state.broker_password, epmd, port, node_port=node_port)
-            self.servers += [epmd, broker]
-            self._settings["amqp_url"] = broker.url
+            self._add_broker(state, lan)
+
+    def _add_broker(self, state: Remembered, lan: Lan | None) -> None:
+        home, password, admin_port = self.folder.path / "rabbitmq", state.broker_password, state.port("management")
+        epmd, port, node_port = epmd_server(home, state.port("epmd")), state.port("amqp"), state.port("erlang")
+        config = lan.open_broker() if lan else {}
+        broker = rabbitmq_server(home, password, epmd, port, node_port=node_port, admin_port=admin_port, config=config)
+        self.servers += [epmd, broker]
+        self._settings |= {
+            "amqp_url": broker.url,
+            "broker_admin_url": f"http://{USER}:{password}@{LOOPBACK}:{admin_port}",
+            "public_amqp_url": lan.amqp_url if lan else "",
+        }
 
     def _add_services(self, state: Remembered, workers: int) -> None:
+        self._settings["data"] = str(self.folder.path)
         self._settings.setdefault("console_token", state.console_token)
         self._settings.setdefault("console_port", str(state.port("console page")))
         self._settings |= {"console_host": LOOPBACK, "metrics_host": LOOPBACK, "cache_dir": f"{self.folder.path}/index"}
-        if ca_file := self._settings.get("ca_file") or os.environ.get(f"{PREFIX}CA_FILE"):
-            self._settings["ca_file"] = str(Path(ca_file).absolute())  # the services work in another folder
-        if not os.environ.get(f"{PREFIX}HISTORY_URL"):
-            self._settings.setdefault("history_url", f"sqlite:///{quote(str(self.folder.path))}/history/history.db")
+        for name in ("ca_file", "tls_key", "public_ca_file"):
+            if file := self._setting(name):
+                self._settings[name] = str(Path(file).absolute())  # the services work in another folder
+        if not self._setting("history_url"):
+            self._settings["history_url"] = f"sqlite:///{quote(str(self.folder.path))}/history/history.db"
         logs = self.folder.path / "logs"
         logs.mkdir(exist_ok=True)
         for role, count in {
@@ -109,17 +121,26 @@ class System:
                 answers = partial(answers_ready, port)
                 self.services.append(Process(role, command, logs / f"{name}.log", env, port, url, answers))
 
+    def _setting(self, name: str) -> str:
+        """As the services get it. Empty if it is not set."""
+        return self._settings.get(name, os.environ.get(PREFIX + name.upper(), ""))
+
     @property
     def endpoints(self) -> Endpoints:
         servers = [RunningProcess(role=each.role, pid=each.pid) for each in self.servers if each.role != "epmd"]
         services = [RunningProcess(role=each.role, pid=each.pid, metrics_url=each.url) for each in self.services]
         port, token = self._settings["console_port"], quote(self._settings["console_token"])
+        address, public_ca_file = f"http://{LOOPBACK}:{port}", self._setting("public_ca_file")
         return Endpoints(
             amqp_url=self._settings["amqp_url"],
             redis_url=self._settings["redis_url"],
-            console_url=f"http://{LOOPBACK}:{port}/#token={token}",
+            console_url=f"{address}/#token={token}",
             retention=f"{self._retention_s:.0f}s",
             processes=servers + services,
+            broker_admin_url=self._setting("broker_admin_url") or None,
+            public_amqp_url=self._setting("public_amqp_url") or None,
+            public_console_url=self._setting("public_console_url") or address,
+            public_ca_file=Path(public_ca_file) if public_ca_file else None,
         )
 
     def start(self) -> None:
@@ -177,13 +198,15 @@ class System:
 
 
 @contextmanager
-def running_system(data: Path | None, workers: int | None = None, **settings: str) -> Iterator[System]:
+def running_system(
+    data: Path | None, workers: int | None = None, lan: Lan | None = None, /, **settings: str
+) -> Iterator[System]:
     """A started system, with a private server for each of `amqp_url` and `redis_url` that `settings` lacks."""
     folder = DataFolder(data)
     if Disk.holding(folder.path).free < FULL_BELOW_BYTES:
         raise UserError(f"the disk that holds {folder.path} is full: free some space, and start again")
     with folder.claimed():
-        system = System(folder, workers or default_workers(), settings)
+        system = System(folder, workers or default_workers(), settings, lan)
         try:
             system.start()
             yield system

@@ -1,7 +1,7 @@
 """What the services publish in answer."""
 
 import hashlib
-from typing import Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import msgpack
 from pydantic import Field
@@ -18,6 +18,9 @@ def digest(data: bytes) -> bytes:
 def event_id(*outcome: object) -> str:
     """The same for the same outcome, on whichever process and at whatever time it is worked out."""
     return digest(msgpack.packb(outcome)).hex()
+
+
+WrongClock = Annotated[bool | None, Field(description="True if `captured_at` lay over ten minutes in the future.")]
 
 
 class Event(Message):
@@ -46,6 +49,7 @@ class PieceStored(Event):
     after_revision: int | None = Field(default=None, description="With `replaces`: that letter's highest revision.")
     recorded_at: int | None = Field(default=None, description="When it was stored.")
     expires_at: int | None = Field(default=None, description="When it can no longer be matched.")
+    wrong_clock: WrongClock = None
 
 
 class PieceUpdated(Event):
@@ -64,6 +68,7 @@ class PieceUpdated(Event):
     machine: str | None = None
     captured_at: int | None = None
     recorded_at: int | None = Field(default=None, description="When it was applied.")
+    wrong_clock: WrongClock = None
 
 
 class JourneyEvent(Event):
@@ -169,6 +174,7 @@ class LookupAnswered(Event):
         default=None, description="`ranked` by `texture`: the class, when letters carry labels."
     )
     late: bool | None = Field(default=None, description="True when answered after the lookup's deadline.")
+    wrong_clock: WrongClock = None
     explanation: bytes | None = Field(
         default=None, repr=False, description="With `explain`: the console's packed evidence."
     )
@@ -189,6 +195,8 @@ def in_words(reason: NoMatchReason, why: Why | None) -> str:
     return _WHY_IN_WORDS[why] + " First passes are still waiting to be stored: ask again." * (reason == "ingest_behind")
 
 
+Timed = PieceStored | PieceUpdated | LookupAnswered
+"""Those that repeat a machine's time."""
 AnyEvent = (
     PieceStored
     | PieceUpdated

@@ -1,6 +1,7 @@
 """The kinds of field that messages share, and the contract's limits."""
 
 import math
+import re
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -47,6 +48,8 @@ def _integer_as_text(value: Any) -> Any:
 
 
 def _epoch_ms(value: Any) -> int:
+    if isinstance(value, str) and re.fullmatch(r"[0-9]{1,19}", value):  # forms, files and options have only text
+        value = int(value)
     if isinstance(value, str):
         try:
             value = datetime.fromisoformat(value.upper())

@@ -51,6 +51,8 @@ class Settings(BaseSettings):
     redis_url: SecretStr = SecretStr("redis://localhost")
     redis_master: str | None = None
     ca_file: FilePath | None = None
+    data: Path | None = None
+    compose: bool = False
     retention: Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(seconds=1))] = timedelta(days=3)
     history: Annotated[timedelta, BeforeValidator(parse_duration), Field(ge=timedelta(seconds=1))] | None = None
     history_url: SecretStr | None = None

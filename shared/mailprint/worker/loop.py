@@ -3,7 +3,6 @@
 import gc
 import logging
 import time
-from collections import Counter
 from contextlib import suppress
 from typing import Protocol
 
@@ -14,12 +13,14 @@ from mailprint.messages.events import Event, digest, rejection
 from mailprint.messages.requests import REQUESTS, Refusal
 from mailprint.record.version import NewerFormat
 from mailprint.runtime import metrics
+from mailprint.runtime.clock import now_ms
 from mailprint.runtime.service import Life
 from mailprint.runtime.settings import Settings
 from mailprint.store import activity
 from mailprint.store.connection import Store, StoreDown
 from mailprint.vision.errors import ImageRefused
 from mailprint.worker import outbox
+from mailprint.worker.clocks import Clocks
 from mailprint.worker.outages import keep_connected
 from mailprint.worker.vigil import Vigil
 
@@ -57,7 +58,7 @@ class Worker:
 
     def __init__(self, life: Life, settings: Settings, store: Store, service: Service) -> None:
         self._life, self._settings, self._store, self._service = life, settings, store, service
-        self._answered: Counter[tuple[str, str]] = Counter()
+        self._tally, self._clocks = activity.Tally(), Clocks()
         self._open_try: bytes | None = None
         self._vigil = Vigil()
 
@@ -115,11 +116,11 @@ class Worker:
                 )
 
     def _report(self) -> None:
-        answered, self._answered = self._answered, Counter()
-        activity.report(self._store, self._life.role, self._life.name, answered)
+        activity.report(self._store, self._life.role, self._life.name, self._tally.take())
+        self._clocks.report(self._store)
 
     def _handle(self, link: Link, delivery: Delivery) -> None:
-        start, route = time.perf_counter(), topology.ROUTE_OF[delivery.queue]
+        start, began_at, route = time.perf_counter(), now_ms(), topology.ROUTE_OF[delivery.queue]
         body, keep = Body(REQUESTS[route], delivery.body, delivery.properties.content_type), False
         if sender := topology.note_sender(delivery):
             body.sign(sender)
@@ -131,12 +132,13 @@ class Worker:
         if event is None:
             outbox.defer(link, delivery)
             return
+        machine = metrics.machine_label(body.machine)
+        event = self._clocks.check(machine, event)
         outbox.answer(link, delivery, body, event, self._store.retention_ms if keep else None)
         metrics.record("message_seconds", route, self._service.lane, value=time.perf_counter() - start)
         if not body.is_inquiry:
-            machine = metrics.machine_label(body.machine)
             metrics.record("messages", route, event.status, getattr(event, "reason", None) or "", machine)
-            self._answered[machine, event.routing_key] += 1
+            self._tally.count(body.machine, event, began_at)
 
     def _answer(self, link: Link, delivery: Delivery, body: Body) -> Event | None:
         # The count rises just before the work and is cleared just after it. So it stands only for the message that
