@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import tee
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,18 +16,17 @@ from rich.progress import MofNCompleteColumn, Progress
 from mailprint.cli.output import describe_metadata
 from mailprint.client import Client, Refused
 from mailprint.client.client import build_request
+from mailprint.client.files import IMAGE_SUFFIXES, lookup_id_for, up_to_date
 from mailprint.messages.events import AnyEvent, LookupAnswered, PieceStored, Rejected
 from mailprint.messages.fields import MAX_BODY_BYTES
 from mailprint.messages.formats import json_line, plain
-from mailprint.messages.requests import Capture
+from mailprint.messages.requests import Capture, Lookup
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.manifest import Row
 
-IMAGE_SUFFIXES = {
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"),
-    *(".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm"),
-}
 CAPTURE_COLUMNS = ["dpi", "machine", "captured_at", "tray"]
+ID_FROM_IMAGE = "\0"
+"""Stands in for a `lookup_id` until the file is read."""
 COLOURS = {"stored": "green", "match": "green", "ambiguous": "yellow", "rejected": "red"}
 
 Files = Annotated[
@@ -46,9 +46,14 @@ class Job:
     """Checked, but without its image, which is read only when its turn comes."""
 
     def with_image(self) -> Capture:
+        request = self.request
         with self.file.open("rb") as file:
-            # A byte over the limit is enough to have a huge file refused.
-            return self.request.model_copy(update={"image": file.read(MAX_BODY_BYTES + 1)})
+            image = file.read(MAX_BODY_BYTES + 1)  # a byte over the limit is enough to have a huge file refused
+        if isinstance(request, Lookup) and request.lookup_id == ID_FROM_IMAGE:
+            request = request.model_copy(
+                update={"lookup_id": lookup_id_for(image, request.machine, request.captured_at)}
+            )
+        return request.model_copy(update={"image": image})
 
 
 def check_one_source(files: list[Path] | None, manifest: Path | None) -> None:
@@ -120,12 +125,18 @@ def progress_bar() -> Progress:
     )
 
 
+def _answers(client: Client, jobs: Sequence[Job]) -> Iterator[AnyEvent]:
+    requests, sent = tee(map(Job.with_image, jobs))
+    for request, answer in zip(sent, client.ask_all(requests), strict=True):
+        yield up_to_date(client, request, answer)
+
+
 def run(client: Client, jobs: Sequence[Job], as_json: bool) -> None:
     """Prints each answer as it comes. Exits with 1 if any is a rejection."""
     statuses, start = Counter[str](), time.perf_counter()
     width = min(60, max(len(plain(job.file)) for job in jobs))
     with client, progress_bar() as progress:
-        answers = zip(jobs, client.ask_all(map(Job.with_image, jobs)), strict=True)
+        answers = zip(jobs, _answers(client, jobs), strict=True)
         for job, answer in progress.track(answers, len(jobs), description="Waiting for answers"):
             if as_json:
                 print(json_line({"file": str(job.file), **answer.to_map()}))

@@ -39,13 +39,16 @@ def command(
     """Identify letters from later images.
 
     Each answer is a match (with its confidence and metadata), ambiguous (with every letter that fits) or no_match.
+    Looking a file up again adds no second sighting.
     """
     batch.check_one_source(files, manifest)
     client = connect(data, machine, timeout)
 
     def fields(lookup_id: Any = None) -> dict[str, Any]:
         shared = {"dpi": dpi, "tray": tray, "machine": client.machine, "method": method, "top": top, "record": record}
-        return shared | {"lookup_id": client.new_id() if lookup_id is None else lookup_id}
+        if lookup_id is None:
+            lookup_id = batch.ID_FROM_IMAGE if record and method == "fingerprint" else client.new_id()
+        return shared | {"lookup_id": lookup_id}
 
     if manifest:
         rows = read_manifest(manifest, ["file"], COLUMNS)

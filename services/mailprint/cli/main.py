@@ -18,6 +18,7 @@ COMMANDS = {
         "up": "Run the whole system on this machine.",
         "send": "Store the first-pass images of letters.",
         "lookup": "Identify letters from later images.",
+        "intake": "Follow a folder that a sorter drops images into.",
     },
     "Track letters": {
         "find": "Find letters by metadata, tray, machine, state and time.",

@@ -1,6 +1,5 @@
 """`mailprint up`."""
 
-import logging
 import signal
 from contextlib import suppress
 from typing import Annotated
@@ -14,6 +13,7 @@ from mailprint.local.folder import Endpoints
 from mailprint.local.lan import AMQPS_PORT, HTTPS_PORT, Lan
 from mailprint.local.system import running_system
 from mailprint.runtime.errors import UserError
+from mailprint.runtime.logs import log_for_a_person
 from mailprint.runtime.settings import load_settings
 
 STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
@@ -55,8 +55,7 @@ def command(
 
     It has a private RabbitMQ and Redis, unless MAILPRINT_AMQP_URL or MAILPRINT_REDIS_URL names your own.
     """
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger("pika").setLevel(logging.CRITICAL)  # a failure reaches the user as one line
+    log_for_a_person()
     lan = Lan(listen, name or [listen], amqp_port, https_port, given_pair(certificate, key)) if listen else None
     if not lan and (name or certificate or key or (amqp_port, https_port) != (AMQPS_PORT, HTTPS_PORT)):
         raise UserError("a name, a certificate and the ports are for other machines: give --listen ADDRESS too")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -79,7 +79,6 @@ def rabbitmq_server(
     node_port: int = 0,
     admin_port: int = 0,
     config: Mapping[str, object] | None = None,
-    plugins: Sequence[str] = (),
     queue_bytes: int = 0,
 ) -> Process:
     """The node `<node>@localhost`. Nodes that share `epmd` and `password` can form a cluster.
@@ -102,7 +101,6 @@ def rabbitmq_server(
         "raft.wal_max_size_bytes": 64 * 2**20,  # a quorum queue wants three times this in memory
     }
     if admin_port:
-        plugins = [*plugins, "rabbitmq_management"]
         lines |= {
             "management.tcp.ip": LOOPBACK,
             "management.tcp.port": admin_port,
@@ -110,7 +108,7 @@ def rabbitmq_server(
         }
     lines |= config or {}
     write_private(folder / "rabbitmq.conf", "".join(f"{name} = {value}\n" for name, value in lines.items()))
-    write_private(folder / "enabled_plugins", f"[{','.join(plugins)}].\n")
+    write_private(folder / "enabled_plugins", "[rabbitmq_management].\n" if admin_port else "[].\n")
     write_private(folder / ".erlang.cookie", password)
     env = {
         **epmd.env,

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
 from pika import BasicProperties, DeliveryMode
 
@@ -74,6 +75,8 @@ class Requester:
         self._link: Link | None = None
         self._reply_queue = ""
         self._numbers = itertools.count()
+        self._on_their_way = WeakValueDictionary[str, _Pending]()
+        """Those of every call, since a caller may ask more while it goes through the answers to another."""
 
     def answers(self, requests: Iterable[Outgoing], window: int, timeout: float) -> Iterator[bytes]:
         """The answers in the order of the requests, of which up to `window` are on their way at a time."""
@@ -81,7 +84,8 @@ class Requester:
         requests = iter(requests)
         while True:
             for request in itertools.islice(requests, window - len(waiting)):
-                waiting[str(next(self._numbers))] = _Pending(request, answer=request.answer)
+                number = str(next(self._numbers))
+                waiting[number] = self._on_their_way[number] = _Pending(request, answer=request.answer)
             if not waiting:
                 return
             number, oldest = next(iter(waiting.items()))
@@ -122,7 +126,7 @@ class Requester:
             self.close()
             if is_forbidden(error):
                 raise
-            for pending in unanswered.values():  # their answers would go to a reply queue that is gone
+            for pending in self._on_their_way.values():  # their answers would go to a reply queue that is gone
                 pending.send_at, pending.cause = 0, str(error)
             if not was_connected or error.code:
                 time.sleep(RETRY_S)
@@ -130,8 +134,8 @@ class Requester:
         while link.inbox:
             reply = link.inbox.popleft()
             link.ack(reply)
-            if answered := unanswered.get(str(reply.properties.correlation_id)):
-                answered.answer = reply.body
+            if answered := self._on_their_way.get(str(reply.properties.correlation_id)):
+                answered.answer = answered.answer or reply.body
 
     def _open(self) -> Link:
         link = self._link = self._connect()

@@ -36,3 +36,9 @@ def configure_logs(service: str, level: str) -> None:
     logging.captureWarnings(True)
     logging.getLogger("mailprint").setLevel(level.upper())
     logging.getLogger("pika").setLevel(logging.CRITICAL)  # a failure reaches us as an error; its logs quote bodies
+
+
+def log_for_a_person() -> None:
+    """For a command that keeps running in a terminal."""
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger("pika").setLevel(logging.CRITICAL)  # a failure reaches the user as one line

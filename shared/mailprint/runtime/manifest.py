@@ -51,13 +51,13 @@ def read_manifest(path: Path, required: Sequence[str], optional: Sequence[str] =
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text: save it as 'CSV UTF-8'") from None
-    known = {_plain(name): name for name in (*required, *optional)}
+    known = {plain_heading(name): name for name in (*required, *optional)}
     records = _json_records(path, text) if text.lstrip().startswith("{") else _csv_records(path, text, required)
     rows = []
     for line, cells in records:
         row = Row(path, line, {})
         for heading, value in cells:
-            name = known.get(_plain(heading), heading)
+            name = known.get(plain_heading(heading), heading)
             if value is None or value == "":
                 continue
             if not name:
@@ -76,7 +76,7 @@ def read_manifest(path: Path, required: Sequence[str], optional: Sequence[str] =
 Records = list[tuple[int, list[tuple[str, Any]]]]
 
 
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
     return re.sub(r"[\s_-]", "", heading).casefold()
 
 
@@ -93,11 +93,11 @@ def _json_records(path: Path, text: str) -> Records:
 
 def _csv_records(path: Path, text: str, required: Sequence[str]) -> Records:
     """The heading is the first row that names the required columns, and it reveals the delimiter."""
-    lines, wanted = io.StringIO(text).readlines(), set(map(_plain, required))
+    lines, wanted = io.StringIO(text).readlines(), set(map(plain_heading, required))
     for start, line in enumerate(lines[:100]):
         for delimiter in DELIMITERS:
             cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
-            if wanted <= set(map(_plain, cells)):
+            if wanted <= set(map(plain_heading, cells)):
                 return _csv_body(path, lines, start, delimiter)
     raise UserError(f"{path} needs a heading row that names {' and '.join(required)}, or a JSON object on each line")
 

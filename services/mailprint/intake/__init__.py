@@ -1,0 +1,1 @@
+"""Follows a drop folder: what `mailprint intake` runs."""

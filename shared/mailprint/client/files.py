@@ -1,0 +1,38 @@
+"""Images that come from files, which may be read more than once."""
+
+import socket
+
+from mailprint.client.client import Client
+from mailprint.messages.events import AnyEvent, LookupAnswered, digest, event_id
+from mailprint.messages.requests import Lookup, Request
+
+IMAGE_SUFFIXES = {
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"),
+    *(".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm"),
+}
+FILE_ID_PREFIX = "file-"
+
+
+def lookup_id_for(image: bytes, machine: object, captured_at: object) -> str:
+    """No camera gives the same bytes twice, so they name the sighting, whatever the file is called."""
+    named = None if machine == socket.gethostname() else machine  # the default, which each container has anew
+    return FILE_ID_PREFIX + event_id(digest(image), str(named), str(captured_at))
+
+
+def up_to_date(client: Client, request: Request, answer: AnyEvent) -> AnyEvent:
+    """The answer, or a better one if the store has changed since this file was first looked up in vain.
+
+    A saved answer stands, so the better one needs another id. That follows from its outcome, and so is also used once.
+    """
+    if not (isinstance(request, Lookup) and request.lookup_id.startswith(FILE_ID_PREFIX) and _is_open(answer)):
+        return answer
+    (now,) = client.ask_all([request.model_copy(update={"record": False})])
+    if not isinstance(now, LookupAnswered) or now.event_id == answer.event_id:
+        return answer
+    (renewed,) = client.ask_all([request.model_copy(update={"lookup_id": FILE_ID_PREFIX + now.event_id})])
+    return renewed
+
+
+def _is_open(answer: AnyEvent) -> bool:
+    """It is saved, and names no letter."""
+    return answer.status in ("ambiguous", "no_match") and getattr(answer, "reason", None) != "ingest_behind"
