@@ -1,0 +1,80 @@
+"""Times a sorter's lookup over HTTP against the same over AMQP: `python -m mailprint.bench.protocols [LOOKUPS]`."""
+
+import json
+import secrets
+import statistics
+import sys
+import time
+from base64 import b64encode
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
+
+from mailprint.client import Client
+from mailprint.console.credentials import issue
+from mailprint.local.system import temporary_system
+from mailprint.runtime.errors import UserError
+from mailprint.runtime.settings import load_settings
+from mailprint.simulate.mail import Mail
+from mailprint.store.connection import Store
+
+LETTERS = 20
+Post = Callable[[str, bytes], None]
+
+
+def _post(connection: HTTPConnection, token: str, content_type: str, body: bytes) -> None:
+    headers = {"Authorization": f"Bearer {token}", "Content-Type": content_type}
+    connection.request("POST", "/api/messages/lookup", body, headers)
+    response = connection.getresponse()
+    if "candidates" not in json.load(response):
+        raise UserError(f"a lookup over HTTP was answered {response.status}")
+
+
+def _as_json(post: Post, image: bytes) -> None:
+    post(
+        "application/json", json.dumps({"lookup_id": secrets.token_hex(), "image": b64encode(image).decode()}).encode()
+    )
+
+
+def _as_form(post: Post, image: bytes) -> None:
+    boundary = secrets.token_hex()
+    part = f"--{boundary}\r\nContent-Disposition: form-data; name="
+    head = f'{part}"lookup_id"\r\n\r\n{secrets.token_hex()}\r\n{part}"image"; filename="a"\r\n\r\n'
+    post(f"multipart/form-data; boundary={boundary}", head.encode() + image + f"\r\n--{boundary}--\r\n".encode())
+
+
+def round_trips(lookups: int) -> dict[str, list[float]]:
+    """Milliseconds, on loopback and without TLS. Each image goes each way in turn, so that all see the same load."""
+    mail = Mail(letters=LETTERS)
+    images = [mail.second_pass(number).image for number in range(LETTERS)]
+    with temporary_system(workers=1) as system:
+        settings = load_settings(**system.endpoints.settings)
+        sorter = issue(settings, Store(settings), "bench", "sorter")
+        with (
+            Client(str(sorter.amqp_url)) as client,
+            closing(HTTPConnection(urlsplit(sorter.console_url).netloc)) as http,
+        ):
+            for number in range(LETTERS):
+                client.store(mail.first_pass(number).image)
+            post = partial(_post, http, sorter.token)
+            ways: list[tuple[str, Callable[[bytes], object]]] = [
+                ("AMQP", client.lookup),
+                ("HTTP, JSON", partial(_as_json, post)),
+                ("HTTP, form", partial(_as_form, post)),
+            ]
+            times: dict[str, list[float]] = {name: [] for name, _ in ways}
+            for number in range(LETTERS + lookups):
+                for name, look_up in (ways := ways[1:] + ways[:1]):
+                    start = time.perf_counter()
+                    look_up(images[number % LETTERS])
+                    times[name].append(1000 * (time.perf_counter() - start))
+    return {name: each[LETTERS:] for name, each in times.items()}  # the first round only warms up
+
+
+if __name__ == "__main__":
+    measured = round_trips(int(sys.argv[1]) if sys.argv[1:] else 300)
+    for way, milliseconds in measured.items():
+        extra = statistics.median(own - amqp for own, amqp in zip(milliseconds, measured["AMQP"], strict=True))
+        print(f"{way:10}  median {statistics.median(milliseconds):6.1f} ms  {extra:+5.1f} ms against AMQP")
