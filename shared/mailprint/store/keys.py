@@ -10,6 +10,7 @@ TRIES = "mp:tries:"  # + digest of a body: how often work on it began and did no
 COUNTS = "mp:counts:"  # + bucket: messages by machine and status
 SERVICES = "mp:services"
 SUBSCRIPTIONS = "mp:subscriptions"  # by name: the events and the bound of each durable queue
+CREDENTIALS = "mp:credentials"  # by name: the role of each sorter and desk, and the digest of its token
 TROUBLES = "mp:troubles"  # what services have to complain of, though they are at work
 MARKER = "mp:marker:"  # + number: a write for WAIT to wait for
 ERASURES = "mp:erasures"  # the times of those that the append-only file may still show
