@@ -5,28 +5,22 @@ from html.parser import HTMLParser
 import cv2
 import pytest
 from scipy.stats import binomtest
-from typer.testing import CliRunner
 
-from mailprint.cli.main import build_app
-from mailprint.evaluate.corpus import from_manifests, paired_by_manifest, paired_by_name
+from mailprint.evaluate.corpus import from_manifests, paired_by_manifest, paired_by_name, unpaired
 from mailprint.evaluate.experiments import precision_and_recall
 from mailprint.evaluate.parallel import in_parallel
 from mailprint.evaluate.rates import rate
-from mailprint.evaluate.report import bound
 from mailprint.evaluate.scores import method_result
 from mailprint.evaluate.trial import Outcome
+from mailprint.evaluate.wording import bound
 from mailprint.runtime.errors import UserError
 from mailprint.simulate.camera import photograph
 from mailprint.simulate.designs import envelope
 from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import PROFILES
 
+NO_DPIS = (None, None)
 HOSTILE = "<script>&'x"
-
-
-def run(*arguments):
-    arguments = list(map(str, arguments))
-    return CliRunner().invoke(build_app(arguments), arguments, catch_exceptions=False)
 
 
 class Tags(HTMLParser):
@@ -54,8 +48,8 @@ def folders(tmp_path):
     return first, second
 
 
-def test_two_folders_are_scored_and_their_misses_pictured(folders, tmp_path):
-    run("evaluate", *folders, "--report", tmp_path / "out" / "r.html")
+def test_two_folders_are_scored_and_their_misses_pictured(run, folders, tmp_path):
+    run("evaluate", *folders, "--pair-by-name", "--report", tmp_path / "out" / "r.html")
     figures = json.loads((tmp_path / "out" / "r.json").read_text())
     result = figures["methods"]["fingerprint"]
     counts = {name: (r["count"], r["total"]) for name, r in result["overall"].items() if isinstance(r, dict)}
@@ -67,7 +61,7 @@ def test_two_folders_are_scored_and_their_misses_pictured(folders, tmp_path):
     assert [attributes["src"][:11] for tag, attributes in tags if tag == "img"] == ["data:image/"] * 4
 
 
-def test_simulated_mail_gives_the_papers_experiments(tmp_path):
+def test_simulated_mail_gives_the_papers_experiments(run, tmp_path):
     options = "--profile mailings --letters 60 --lookups 24 --strangers 5 --gallery 0"
     output = run("evaluate", *options.split(), "--report", tmp_path / "r.html").output
     figures = json.loads((tmp_path / "r.json").read_text())
@@ -78,7 +72,7 @@ def test_simulated_mail_gives_the_papers_experiments(tmp_path):
     assert (tmp_path / "r.html").read_text().count('class="chart"') == 6
 
 
-def test_what_simulate_writes_is_evaluated_like_the_simulation_itself(tmp_path):
+def test_what_simulate_writes_is_evaluated_like_the_simulation_itself(run, tmp_path):
     options = ("--letters", 8, "--lookups", 8, "--seed", 2)
     run("simulate", tmp_path / "mail", *options)
     manifests = (tmp_path / "mail" / "first.jsonl", tmp_path / "mail" / "second.jsonl")
@@ -94,7 +88,7 @@ def test_a_spreadsheet_pairs_folders_whatever_way_it_names_the_files(tmp_path):
     second = {name: tmp_path / "two" / f"{name}.tif" for name in ("x", "y", "z")}
     rows = ["Second;First;Condition;Category", "x.tif;007;wet;gas", "y;one\\b.jpg", "y;c.jpg", ";;;", "two/z.tif;"]
     (tmp_path / "pairs.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
-    corpus = paired_by_manifest(first, second, tmp_path / "pairs.csv", None)
+    corpus = paired_by_manifest(first, second, tmp_path / "pairs.csv", NO_DPIS)
     assert [(each.name, each.truth) for each in corpus.second] == [("x", ("007",)), ("y", ("b", "c")), ("z", ())]
     assert (corpus.second[0].conditions, corpus.first[0].category) == (("wet",), "gas")
 
@@ -105,21 +99,25 @@ def test_a_spreadsheet_pairs_folders_whatever_way_it_names_the_files(tmp_path):
 def test_a_faulty_manifest_is_refused_with_its_cause(tmp_path, text, complaint):
     (tmp_path / "pairs.csv").write_text(text)
     with pytest.raises(UserError, match=complaint):
-        paired_by_manifest({"a": tmp_path / "a.jpg"}, {"a": tmp_path / "a.jpg"}, tmp_path / "pairs.csv", None)
+        paired_by_manifest({"a": tmp_path / "a.jpg"}, {"a": tmp_path / "a.jpg"}, tmp_path / "pairs.csv", NO_DPIS)
 
 
 def test_inputs_that_would_make_every_lookup_a_stranger_are_refused(folders, tmp_path):
     with pytest.raises(UserError, match="no file name is in both"):
-        paired_by_name({"a": tmp_path}, {"b": tmp_path}, None)
+        paired_by_name(unpaired({"a": tmp_path}, {"b": tmp_path}, NO_DPIS))
     (tmp_path / "1.csv").write_text("file\nfirst/a.jpg")
     (tmp_path / "2.csv").write_text("file,truth\nsecond/a.JPEG,a")
     with pytest.raises(UserError, match="'a' is not a letter"):
-        from_manifests(tmp_path / "1.csv", tmp_path / "2.csv", None)
+        from_manifests(tmp_path / "1.csv", tmp_path / "2.csv", NO_DPIS)
 
 
-def test_contradictory_options_and_names_are_refused(folders):
+def test_contradictory_options_and_names_are_refused(run, folders):
     with pytest.raises(UserError, match="simulated letters"):
         run("evaluate", *folders, "--strangers", 5)
+    with pytest.raises(UserError, match="--review goes with two folders that are not paired"):
+        run("evaluate", *folders, "--pair-by-name", "--review", 5)
+    with pytest.raises(UserError, match="--second-dpi goes with two folders"):
+        run("evaluate", "--second-dpi", 300)
     shutil.copy(folders[0] / "a.jpg", folders[0] / "a.png")
     with pytest.raises(UserError, match="same name"):
         run("evaluate", *folders)
@@ -173,7 +171,7 @@ def test_workers_give_their_results_in_order():
     assert list(in_parallel(str, 205, workers=2)) == list(map(str, range(205)))
 
 
-def test_compare_tells_a_second_pass_from_a_neighbour_and_from_a_bad_file(tmp_path):
+def test_compare_tells_a_second_pass_from_a_neighbour_and_from_a_bad_file(run, tmp_path):
     cover = envelope("bulk", 2)
     for name, house, seed in (("first", 38, 0), ("again", 38, 1), ("neighbour", 17, 1)):
         letter = cover.addressed(["The Occupier", f"Mill Lane {house}", "12345 Harwick"])

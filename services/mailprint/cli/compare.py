@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +12,8 @@ import cv2
 import typer
 
 from mailprint.cli.output import show_table
+from mailprint.evaluate.camera.faults import Fault, faults_of_a_pair
+from mailprint.evaluate.corpus import read_image
 from mailprint.evaluate.pair import Verdict, compare
 from mailprint.messages.fields import Why
 from mailprint.messages.formats import plain
@@ -33,12 +35,14 @@ Image = Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="An ima
 
 
 @contextmanager
-def _blaming(file: Path) -> Iterator[None]:
+def _blaming(file: Path, faults: Sequence[Fault] = ()) -> Iterator[None]:
     """A script must be able to tell a file that could not be used from a different letter."""
     try:
         yield
     except (UserError, OSError) as error:
         print(f"mailprint: {plain(file)}: {getattr(error, 'strerror', None) or error}", file=sys.stderr)
+        for fault in faults:
+            print(fault.sentence, file=sys.stderr)
         raise typer.Exit(_TROUBLE) from None
 
 
@@ -86,9 +90,14 @@ def command(
     if picture and picture.exists() and (picture.samefile(first) or picture.samefile(second)):
         raise typer.BadParameter("that is one of the images being compared", param_hint="--picture")
     with _blaming(first):
-        stored = describe(decode_image(first.read_bytes(), dpi))
+        first_scan = decode_image(read_image(first), dpi)
     with _blaming(second):
-        verdict = compare(stored, decode_image(second.read_bytes(), dpi))
+        second_scan = decode_image(read_image(second), dpi)
+    faults = faults_of_a_pair(first_scan, second_scan)
+    with _blaming(first, faults):
+        stored = describe(first_scan)
+    with _blaming(second, faults):
+        verdict = compare(stored, second_scan)
         if verdict.decision.reason == "too_little_ink":
             raise TooLittleInk("the letter shows too little print to be compared")
     if picture:
@@ -97,7 +106,10 @@ def command(
     decision, same = verdict.decision, verdict.decision.status == "match"
     if as_json:
         evidence = verdict.account and asdict(verdict.account)
-        print(json.dumps({"same": same, "confidence": decision.confidence, "why": decision.why, "evidence": evidence}))
+        answer = {"same": same, "confidence": decision.confidence, "why": decision.why, "evidence": evidence}
+        print(json.dumps(answer | {"camera_faults": list(map(asdict, faults))}))
     else:
         _show(verdict)
+        for fault in faults:
+            print(fault.sentence)
     raise typer.Exit(0 if same else _DIFFERENT)

@@ -1,8 +1,8 @@
 """The stored letters of an evaluation: the index that a matcher would map, with the ink in a file in place of Redis."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -10,11 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mailprint.evaluate.corpus import Corpus
-from mailprint.retrieval.lookup import LooseLetter, describe, warm_up
+from mailprint.evaluate.corpus import Corpus, Sample
+from mailprint.retrieval.fingerprint.decide import Decision
+from mailprint.retrieval.fingerprint.index.holders import CLOSED, OPEN
+from mailprint.retrieval.lookup import LooseLetter, describe, retrieve, warm_up
 from mailprint.retrieval.model import Model
 from mailprint.retrieval.segment import Segment, merge_last
 from mailprint.runtime.errors import UserError
+from mailprint.vision.decode import Scan
 from mailprint.vision.errors import ImageRefused
 
 _BATCH = 200  # about what the anchor service seals at once
@@ -40,6 +43,9 @@ class Archive:
     """Opened on first use, so that it can be handed to worker processes, which then share its pages."""
 
     folder: Path
+
+    def __reduce__(self) -> tuple[type[Archive], tuple[Path]]:
+        return Archive, (self.folder,)
 
     def fill(self, described: Iterable[LooseLetter | Refusal]) -> list[Refusal]:
         """Stores the letters, numbered as they come, and returns those that were refused."""
@@ -73,15 +79,46 @@ class Archive:
     def _database(self) -> sqlite3.Connection:
         return sqlite3.connect(self.folder / "letters.db")
 
-    def inks(self, piece_ids: Sequence[str], _closed: bool = False) -> dict[str, bytes]:
-        """No letter of an evaluation is closed, so none is asked for."""
+    def inks(self, piece_ids: Sequence[str], closed: bool = False) -> dict[str, bytes]:
+        """Only a letter that is left out counts as closed, and that must not be found."""
+        if closed:
+            return {}
         marks = ",".join("?" * len(piece_ids))
         return dict(self._database.execute(f"SELECT id, ink FROM letters WHERE id IN ({marks})", piece_ids))
+
+    def identify(self, scan: Scan) -> Decision:
+        decision, _ = retrieve(scan, "fingerprint", self.segments, self.inks)
+        assert isinstance(decision, Decision)
+        return decision
+
+    @contextmanager
+    def leaving_out(self, piece_id: str) -> Iterator[None]:
+        """In this process alone. To withhold its ink would not do: its print would still count as another's."""
+        (segment,) = self.segments
+        segment.mark({piece_id: CLOSED})
+        try:
+            yield
+        finally:
+            segment.mark({piece_id: OPEN})
 
     def place(self, piece_id: str) -> tuple[int | None, str | None]:
         """The letter's number in its corpus and its category; neither if it was refused."""
         found = self._database.execute("SELECT number, category FROM letters WHERE id = ?", [piece_id]).fetchone()
         return found or (None, None)
+
+    def sample(self, piece_id: str, corpus: Corpus) -> Sample:
+        """The first pass of a letter that was stored."""
+        number, _ = self.place(piece_id)
+        assert number is not None
+        return corpus.letter(number)
+
+    def numbers(self) -> list[int]:
+        """Of the letters that were stored."""
+        return [number for (number,) in self._database.execute("SELECT number FROM letters ORDER BY number")]
+
+    @property
+    def index_bytes(self) -> int:
+        return (self.folder / "segment").stat().st_size
 
     def close(self) -> None:
         self._database.close()

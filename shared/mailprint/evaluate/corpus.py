@@ -1,5 +1,6 @@
-"""Letters to store and lookups whose right answers are known: simulated, or the user's own files."""
+"""Letters to store and lookups to make, with any right answers that are known: simulated, or the user's own files."""
 
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,10 @@ from typing import Protocol
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.manifest import Row, read_manifest
 from mailprint.simulate.mail import Mail
-from mailprint.vision.decode import Scan, decode_image
+from mailprint.vision.decode import MAX_PIXELS, Scan, decode_image
+from mailprint.vision.errors import BadImage, ImageTooLarge
+
+_LARGEST_FILE = 10 * MAX_PIXELS  # bytes: more than the largest image takes in 16-bit colour
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,38 @@ class Sample:
     truth: tuple[str, ...] = ()
     """For a lookup, the stored letters that it shows: none for a stranger, several for identical letters."""
 
+    @property
+    def file_name(self) -> str:
+        """Its path below its folder."""
+        return self.name + (self.image.suffix if isinstance(self.image, Path) else "")
+
+    @property
+    def size(self) -> int:
+        return len(self.image) if isinstance(self.image, bytes) else self.image.stat().st_size
+
+    def read(self) -> bytes:
+        return self.image if isinstance(self.image, bytes) else read_image(self.image)
+
     def scan(self) -> Scan:
-        return decode_image(self.image if isinstance(self.image, bytes) else self.image.read_bytes(), self.dpi)
+        return decode_image(self.read(), self.dpi)
+
+    def is_a_copy_of(self, other: Sample) -> bool:
+        return self.size == other.size and self.read() == other.read()
+
+
+def read_image(file: Path) -> bytes:
+    """A file that cannot be read is refused like a damaged one, so that it does not end a long run."""
+    try:
+        if file.stat().st_size > _LARGEST_FILE:
+            raise ImageTooLarge(f"the file has over {_LARGEST_FILE // 10**6} MB")
+        return file.read_bytes()
+    except OSError as error:
+        raise BadImage(f"the file cannot be read: {error.strerror}") from None
+
+
+def sampled(count: int, most: int) -> list[int]:
+    """Up to `most` of the numbers below `count`, drawn at random but the same each time, in the order drawn."""
+    return random.Random(0).sample(range(count), min(count, most))
 
 
 class Corpus(Protocol):
@@ -82,47 +116,55 @@ class Files:
         return self.second[number]
 
 
+Dpis = tuple[float | None, float | None]
+"""What the user gave as the resolution of the first passes and of the second."""
+
 _LABELS = ["dpi", "category", "kind", "condition", "conditions"]
 
 
-def paired_by_name(first: Mapping[str, Path], second: Mapping[str, Path], dpi: float | None) -> Files:
-    """A second pass with no first pass of its name is a stranger."""
-    if first.keys().isdisjoint(second):
-        raise UserError("no file name is in both folders: name each letter's two images alike, or give --manifest")
+def unpaired(first: Mapping[str, Path], second: Mapping[str, Path], dpis: Dpis) -> Files:
     return Files(
-        [Sample(name, file, dpi) for name, file in first.items()],
-        [Sample(name, file, dpi, truth=(name,) if name in first else ()) for name, file in second.items()],
+        [Sample(name, file, dpis[0]) for name, file in first.items()],
+        [Sample(name, file, dpis[1]) for name, file in second.items()],
     )
 
 
-def paired_by_manifest(
-    first: Mapping[str, Path], second: Mapping[str, Path], manifest: Path, dpi: float | None
-) -> Files:
+def paired_by_name(files: Files) -> Files:
+    """A second pass with no first pass of its name is a stranger."""
+    names = {letter.name for letter in files.first}
+    if names.isdisjoint(lookup.name for lookup in files.second):
+        raise UserError("no file name is in both folders: name each letter's two images alike, or give --manifest")
+    return Files(
+        files.first, [replace(each, truth=(each.name,) if each.name in names else ()) for each in files.second]
+    )
+
+
+def paired_by_manifest(first: Mapping[str, Path], second: Mapping[str, Path], manifest: Path, dpis: Dpis) -> Files:
     """Each row names an image in the column `second`, and in `first` the stored letter that it shows, if any."""
-    letters = {name: Sample(name, file, dpi) for name, file in first.items()}
+    letters = {name: Sample(name, file, dpis[0]) for name, file in first.items()}
     lookups: dict[str, Sample] = {}
     rows = read_manifest(manifest, ["second"], ["first", *_LABELS])
     if not any("first" in row.fields for row in rows):
         raise UserError(f"{manifest} needs a column `first` that names the stored letter of each second pass")
     first_names, second_names = _spellings(first), _spellings(second)
     for row in rows:
-        name = _named(row, "second", second_names)
-        lookup = _labelled(row, name, second[name], dpi)
-        truth = (_named(row, "first", first_names),) if "first" in row.fields else ()
+        name = _named(row, "second", str(row.fields["second"]), second_names)
+        lookup = _labelled(row, name, second[name], dpis[1])
+        truth = tuple(_named(row, "first", cell, first_names) for cell in _texts(row, "first"))
         _add_lookup(lookups, replace(lookup, truth=truth))
         for letter in truth if lookup.category else ():
             letters[letter] = replace(letters[letter], category=lookup.category)
     return Files(list(letters.values()), list(lookups.values()))
 
 
-def from_manifests(first: Path, second: Path, dpi: float | None) -> Files:
+def from_manifests(first: Path, second: Path, dpis: Dpis) -> Files:
     """The two manifests that `mailprint simulate` writes, or the like of them."""
     letters: dict[str, Sample] = {}
     for row in read_manifest(first, ["file"], ["piece_id", *_LABELS]):
         name = str(row.fields.get("piece_id", row.fields["file"]))
         if name in letters:
             raise row.error(f"{name!r} is listed twice")
-        letters[name] = _labelled(row, name, row.path("file"), dpi)
+        letters[name] = _labelled(row, name, row.path("file"), dpis[0])
     lookups: dict[str, Sample] = {}
     rows = read_manifest(second, ["file"], ["truth", *_LABELS])
     if not any("truth" in row.fields for row in rows):
@@ -131,7 +173,7 @@ def from_manifests(first: Path, second: Path, dpi: float | None) -> Files:
         truth = _texts(row, "truth")
         if unknown := [name for name in truth if name not in letters]:
             raise row.error(f"{unknown[0]!r} is not a letter of {first}")
-        _add_lookup(lookups, replace(_labelled(row, str(row.fields["file"]), row.path("file"), dpi), truth=truth))
+        _add_lookup(lookups, replace(_labelled(row, str(row.fields["file"]), row.path("file"), dpis[1]), truth=truth))
     return Files(list(letters.values()), list(lookups.values()))
 
 
@@ -147,9 +189,9 @@ def _spellings(images: Mapping[str, Path]) -> dict[str, str]:
     return spellings | {name: name for name in images} | {name + file.suffix: name for name, file in images.items()}
 
 
-def _named(row: Row, column: str, spellings: Mapping[str, str]) -> str:
-    cell = str(row.fields[column]).replace("\\", "/")
-    if name := spellings.get(cell) or spellings.get(str((row.manifest.parent / cell).resolve())):
+def _named(row: Row, column: str, cell: str, spellings: Mapping[str, str]) -> str:
+    path = cell.replace("\\", "/")
+    if name := spellings.get(cell) or spellings.get(path) or spellings.get(str((row.manifest.parent / path).resolve())):
         return name
     raise row.error(f"there is no image {cell!r} in the {column} folder")
 

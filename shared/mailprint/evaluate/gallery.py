@@ -1,4 +1,4 @@
-"""Pictures of the misses: the lookup, its true letter, and what the comparison made of them."""
+"""The pictures of a report: lookups, the letters that they concern, and what the comparison made of them."""
 
 import base64
 from dataclasses import dataclass
@@ -31,12 +31,21 @@ class Exhibit:
     pictures: list[Picture]
 
 
-def _picture(caption: str, image: Pixels, wide: bool = False) -> Picture:
-    scale = min(1, _WIDTH * (1 + wide) / max(image.shape[:2]))
+def embedded(image: Pixels, longest_side: int) -> str:
+    """As a `data:` address."""
+    scale = min(1, longest_side / max(image.shape[:2]))
     size = [max(round(side * scale), 1) for side in image.shape[1::-1]]
     small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
     jpeg = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 60])[1]
-    return Picture(caption, "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode(), wide)
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg.tobytes()).decode()
+
+
+def _picture(caption: str, image: Pixels, wide: bool = False) -> Picture:
+    return Picture(caption, embedded(image, _WIDTH * (1 + wide)), wide)
+
+
+def pictured(role: str, sample: Sample) -> Picture:
+    return _picture(f"{role}: {sample.name}", sample.scan().grey)
 
 
 def _evidence(sample: Sample, archive: Archive) -> list[Picture]:
@@ -64,5 +73,5 @@ def exhibit(outcome: Outcome, corpus: Corpus, archive: Archive) -> Exhibit:
         letters.setdefault(name, "Wrongly matched" if outcome.wrong else "Ranked first")
     for name, role in letters.items():
         if (number := archive.place(name)[0]) is not None:
-            pictures.append(_picture(f"{role}: {name}", corpus.letter(number).scan().grey))
+            pictures.append(pictured(role, corpus.letter(number)))
     return Exhibit(outcome, pictures + (_evidence(sample, archive) if outcome.method == "fingerprint" else []))

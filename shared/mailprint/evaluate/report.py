@@ -1,15 +1,18 @@
 """An evaluation as one HTML page that needs nothing else: its charts are inline SVG and its pictures are embedded."""
 
+import base64
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import ROUND_CEILING, Context
 
 import jinja2
 
 from mailprint.evaluate.experiments import RETRIEVED, TOP
-from mailprint.evaluate.gallery import Exhibit
 from mailprint.evaluate.rates import Rate
-from mailprint.evaluate.run import Evaluation
+from mailprint.evaluate.run import Evaluation, Pictures
+from mailprint.evaluate.wording import WHY_NOT, bound, cautions, needs_in_words, percent
+
+REVIEWED_PAIRS = "pairs.jsonl"
 
 Point = tuple[float, float]
 _SHARES = {share: f"{share:.0%}" for share in (0, 0.2, 0.4, 0.6, 0.8, 1)}
@@ -23,17 +26,6 @@ class Chart:
     x_label: str
     x_ticks: Mapping[float, str]
     lines: Mapping[str, Sequence[Point]]
-
-
-def percent(share: float) -> str:
-    """With enough digits that a rare error does not read as none."""
-    rare = 0 < min(share, 1 - share) < 0.001
-    return f"{share:.3%}" if rare else f"{share:.1%}"
-
-
-def bound(share: float) -> str:
-    """Two digits, rounded up so that the bound still holds."""
-    return f"{Context(prec=2, rounding=ROUND_CEILING).create_decimal(share):%}"
 
 
 def _by_depth(rates: Sequence[Rate | None]) -> list[Point]:
@@ -66,7 +58,8 @@ def _charts(evaluation: Evaluation) -> dict[str, list[Chart]]:
     }
 
 
-def html_report(evaluation: Evaluation, exhibits: Sequence[Exhibit]) -> str:
+def html_report(evaluation: Evaluation, pictures: Pictures, labelled_run: str = "") -> str:
+    """`labelled_run` is the command that scores the pairs which the page's review saves as `REVIEWED_PAIRS`."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("mailprint.evaluate"),
         autoescape=True,
@@ -75,6 +68,22 @@ def html_report(evaluation: Evaluation, exhibits: Sequence[Exhibit]) -> str:
         lstrip_blocks=True,
     )
     templates.filters |= {"percent": percent, "bound": bound, "thousands": "{:,}".format}
+    templates.filters |= {"cautions": cautions, "needs_in_words": needs_in_words}
+    script = templates.get_template("review.js").render()
     return templates.get_template("report.html").render(
-        evaluation=evaluation, exhibits=exhibits, charts=_charts(evaluation), shares=_SHARES, retrieved=RETRIEVED
+        evaluation=evaluation,
+        pictures=pictures,
+        charts=_charts(evaluation),
+        shares=_SHARES,
+        retrieved=RETRIEVED,
+        why_not=WHY_NOT,
+        labelled_run=labelled_run,
+        reviewed_pairs=REVIEWED_PAIRS,
+        script=script,
+        script_digest=_digest(script),
+        review_digest=_digest(repr(pictures.questions)),
     )
+
+
+def _digest(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()

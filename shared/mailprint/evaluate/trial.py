@@ -30,6 +30,8 @@ class Outcome:
     detail: str | None = None
     seconds: float = 0
     """Of one core, with the decoding of the image."""
+    fitting: tuple[str, ...] = ()
+    """The letter of a `match`, or those of an `ambiguous`."""
 
     @property
     def wrong(self) -> bool:
@@ -100,5 +102,10 @@ class Trial:
             return Outcome(*asked, "rejected", detail=str(refusal)), None
         seconds, listed = time.thread_time() - start, tuple(candidate.piece_id for candidate in answer.candidates)
         confidence = answer.candidates[0].probability if answer.candidates else None
-        detail = answer.why if isinstance(answer, Decision) else None
-        return Outcome(*asked, answer.status, listed, confidence, detail, seconds), face
+        detail = _why_not(answer) if isinstance(answer, Decision) else None
+        fitting = tuple(candidate.piece_id for candidate in answer.candidates if candidate.fits)
+        return Outcome(*asked, answer.status, listed, confidence, detail, seconds, fitting), face
+
+
+def _why_not(decision: Decision) -> str | None:
+    return decision.reason if decision.reason == "too_little_ink" else decision.why

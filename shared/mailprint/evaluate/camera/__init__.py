@@ -1,0 +1,1 @@
+"""Tells from its images whether a camera is set up wrongly."""
