@@ -8,6 +8,8 @@ from pika import BasicProperties
 from mailprint.broker import topology
 from mailprint.broker.link import BrokerDown, Link
 from mailprint.client import Client, Refused
+from mailprint.messages.events import parse_event
+from mailprint.messages.requests import Lookup
 from support.waiting import eventually
 
 
@@ -52,6 +54,23 @@ def test_over_amqp_a_sorter_speaks_only_for_itself(site, issue):
             list(sorter.find())
 
 
+@pytest.mark.parametrize("method", ["fingerprint", "graph"])
+def test_no_property_changes_who_sent_a_message_in_either_lane(site, issue, method):
+    own, other = issue("sorter"), issue("desk")
+    lookup = Lookup(lookup_id=own["name"], image=site.new_letter()[1], method=method)
+    with Link(own["amqp_url"]) as link:
+        replies = link.call(link.channel.queue_declare, "", exclusive=True).queue
+        link.consume(replies, 0)
+        properties = BasicProperties(reply_to=replies, app_id=other["exchange"], headers={"CC": ["correction"]})
+        link.publish(own["exchange"], "lookup", lookup.to_bytes(), properties)
+        link.wait(lambda: len(link.inbox) == 2, timeout=60)
+        events = {
+            event.routing_key.partition(".")[0]: event for event in (parse_event(each.body) for each in link.inbox)
+        }
+    assert events["lookup"].machine == own["name"] and events["lookup"].status != "rejected"
+    assert events["journey"].detail == "a sorter may not send a correction"
+
+
 def test_a_desk_searches_and_corrects_in_its_own_name_and_neither_erases_nor_manages(site, client, api, issue):
     issued, (first, second) = issue("desk"), site.new_letter()
     desk, name = api(issued["token"]), issued["name"]
@@ -91,6 +110,7 @@ def test_the_broker_keeps_a_credential_to_its_own_exchange_and_replies(issue, ro
 def test_revoking_ends_both_protocols_and_open_connections(api, issue):
     issued = issue("sorter")
     with Link(issued["amqp_url"]) as link:
+        assert api(issued["token"]).get("me").is_success
         assert api().delete(f"credentials/{issued['name']}").status_code == 204
         with pytest.raises(BrokerDown, match="is deleted"):
             link.wait(lambda: False, timeout=60)

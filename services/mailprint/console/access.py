@@ -10,8 +10,8 @@ from fastapi import Depends, HTTPException, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from mailprint.console import credentials
 from mailprint.console.clients import Clients
+from mailprint.console.credentials import Holders
 from mailprint.messages.senders import SenderRole
 from mailprint.runtime.settings import Settings
 from mailprint.store.connection import Store
@@ -29,6 +29,10 @@ class Backend:
     @cached_property
     def clients(self) -> Clients:
         return Clients(self.settings)
+
+    @cached_property
+    def holders(self) -> Holders:
+        return Holders(self.store)
 
     @property
     def tracker_token(self) -> str:
@@ -63,7 +67,7 @@ async def admitted_caller(request: Request, bearer: Bearer) -> Identity:
         return Identity("operator", "operator")
     if "tracker" in admitted and hmac.compare_digest(token.encode(), backend.tracker_token.encode()):
         return Identity("tracker", "tracker")
-    sender = await run_in_threadpool(credentials.holder, backend.store, token)
+    sender = backend.holders.remembered(token) or await run_in_threadpool(backend.holders.find, token)
     if not sender:
         raise HTTPException(401, "the token is missing, wrong or revoked", {"WWW-Authenticate": "Bearer"})
     if sender.role not in admitted:

@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import re
 import secrets
+import time
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field
@@ -18,6 +19,7 @@ from mailprint.store import credentials as saved
 from mailprint.store.connection import Store
 
 RESERVED_NAMES = ("operator", "tracker", "console")
+REMEMBERED_FOR_S = 1
 
 
 class BadName(UserError):
@@ -110,9 +112,23 @@ def revoke(settings: Settings, store: Store, name: str) -> None:
     if not record and not any(removed):
         raise NoSuchName(f"no credential is named {name}")
     saved.remove(store, name)
+    time.sleep(REMEMBERED_FOR_S)  # after which no console takes the token
 
 
-def holder(store: Store, token: str) -> Sender | None:
-    name = token.rpartition(".")[0]
-    record = saved.read(store, name) if re.fullmatch(NAME, name) else None
-    return Sender(record.role, name) if record and hmac.compare_digest(record.digest, _digest(token)) else None
+class Holders:
+    """Tells whose a token is. What it finds holds for a moment, which spares a busy sorter a visit to Redis."""
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._found = store, dict[bytes, tuple[Sender, float]]()
+
+    def remembered(self, token: str) -> Sender | None:
+        sender, until = self._found.get(_digest(token), (None, 0))
+        return sender if time.monotonic() < until else None
+
+    def find(self, token: str) -> Sender | None:
+        name, digest, until = token.rpartition(".")[0], _digest(token), time.monotonic() + REMEMBERED_FOR_S
+        record = saved.read(self._store, name) if re.fullmatch(NAME, name) else None
+        if not record or not hmac.compare_digest(record.digest, digest):
+            return None
+        self._found[digest] = (sender := Sender(record.role, name)), until
+        return sender

@@ -15,7 +15,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from mailprint.client import Refused
 from mailprint.client.client import build_request
 from mailprint.console import credentials_api
-from mailprint.console.access import Caller, System, authorised, open_to
+from mailprint.console.access import Backend, Caller, System, admitted_caller, open_to
 from mailprint.messages.body import MAX_JSON_BYTES, pack_fields, read_json
 from mailprint.messages.events import AnyEvent, Rejected
 from mailprint.messages.fields import Route
@@ -42,7 +42,7 @@ _FORM = {"type": "object", "properties": {"image": {"type": "string", "format": 
 _BODY = {"application/json": {"schema": {"type": "object"}}, "multipart/form-data": {"schema": _FORM}}
 Format = Annotated[Literal["json", "csv"], Query(alias="format")]
 Moment = Annotated[str | None, Query(description="Epoch milliseconds, or RFC 3339 with an offset.")]
-router = APIRouter(prefix="/api", dependencies=[Depends(authorised)], responses={401: {"description": "No token"}})
+router = APIRouter(prefix="/api", dependencies=[Depends(admitted_caller)], responses={401: {"description": "No token"}})
 router.include_router(credentials_api.router)
 
 
@@ -84,8 +84,9 @@ async def _form_fields(request: Request) -> dict[str, Any]:
     openapi_extra={"requestBody": {"required": True, "content": _BODY}},
 )
 @open_to("sorter", "desk")
-async def send_message(system: System, caller: Caller, route: Route, request: Request) -> Response:
+async def send_message(caller: Caller, route: Route, request: Request) -> Response:
     """Sends one message, with the fields of the AsyncAPI file, and replies with its event. It is safe to repeat."""
+    system: Backend = request.app.state.backend  # a sorter waits for each dependency that is resolved
     if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         fields = await _form_fields(request)
     else:

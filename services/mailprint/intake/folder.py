@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, Self
 
 from mailprint.client.files import IMAGE_SUFFIXES
 from mailprint.intake import sidecars
+from mailprint.messages.fields import MAX_BODY_BYTES
 from mailprint.messages.formats import json_line
 from mailprint.runtime.errors import UserError
 
@@ -130,7 +131,7 @@ class DropFolder:
     def finish(self, answer: Path, drop: Drop | None) -> bool:
         """Moves the answer aside. True if it answers this image of its name, which then goes ahead of it."""
         try:
-            event = json.loads(Version.of(answer, answer.lstat()).read(2 * sidecars.MAX_BYTES))
+            event = json.loads(Version.of(answer, answer.lstat()).read(MAX_BODY_BYTES))
             shelf, answered = REFUSED if event["status"] == "rejected" else DONE, event["file_version"]
         except ValueError, LookupError, TypeError:
             raise OSError(0, "it is no answer of Mailprint's: remove it", str(answer)) from None

@@ -41,7 +41,7 @@ def pack_fields(fields: Any) -> bytes:
         raise Refusal("bad_message", "the body is not a JSON object")
     try:
         if isinstance(image := fields.get("image"), str):
-            fields = fields | {"image": base64.b64decode("".join(image.split()), validate=True)}
+            fields = fields | {"image": base64.b64decode(image, validate=True, ignorechars=b" \t\r\n")}
     except ValueError:
         raise Refusal("bad_message", "image: expected the file's bytes in base64") from None
     try:
