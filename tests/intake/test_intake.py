@@ -174,6 +174,17 @@ def test_a_file_that_is_written_anew_meanwhile_stays(tmp_path):
     assert files_in(tmp_path) == {"a.jpg"}
 
 
+def test_nothing_is_moved_through_a_link_out_of_the_folder(tmp_path):
+    for name in ("in", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "in/done").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "in/a.jpg").write_bytes(b"one")
+    folder = DropFolder(tmp_path / "in")
+    with pytest.raises(OSError, match="a link leads out"):
+        folder.set_aside(*folder.look(pytest.fail).drops, {"status": "stored"})
+    assert files_in(tmp_path) == {"in/a.jpg", "in/a.jpg.answer.json"}
+
+
 def test_without_an_answer_a_file_stays(site, amqp_url, tmp_path):
     (tmp_path / "a.jpg").write_bytes(site.new_letter()[0])
     command = [*MAILPRINT, "intake", tmp_path, "--as", "lookup", "--settle", "0", "--timeout", "0.1"]

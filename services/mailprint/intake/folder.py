@@ -95,9 +95,10 @@ class DropFolder:
         contents, folders = Contents([], [], []), [self.path]
         while folders:
             try:
-                files, below = self._list(folders.pop())
+                files, below = self._list(folder := folders.pop())
             except OSError as error:
-                on_error(error)
+                if folder == self.path or not isinstance(error, FileNotFoundError):
+                    on_error(error)
             else:
                 folders += below
                 _sort_out(files, contents)
@@ -156,7 +157,10 @@ class DropFolder:
         sidecar.replace(target)
 
     def _place(self, shelf: str, file: Path) -> Path:
-        return self.path / shelf / file.relative_to(self.path)
+        place = self.path / shelf / file.relative_to(self.path)
+        if not place.parent.resolve().is_relative_to(self.path.resolve()):
+            raise OSError(0, "a link leads out of the drop folder: remove it", str(place.parent))
+        return place
 
 
 def _sort_out(files: list[Version], contents: Contents) -> None:

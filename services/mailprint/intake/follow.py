@@ -43,6 +43,8 @@ class Waits:
 class _Watch:
     since: float
     due: float
+    seen_at: float = 0
+    """The latest look. Behind a backlog that can be long ago, and a sidecar may have come since."""
 
 
 def _looks_unfinished(image: bytes) -> bool:
@@ -97,6 +99,8 @@ class Intake:
         self._learn_of_sidecars(contents)
         settled_at = now + self._waits.settle_s
         self._watches = {drop: self._watches.get(drop) or _Watch(now, settled_at) for drop in drops.values()}
+        for watch in self._watches.values():
+            watch.seen_at = now
         due = [drop for drop, watch in self._watches.items() if watch.due <= now]
         return sorted(due, key=lambda drop: (drop.image.written_ns, drop.image.path))
 
@@ -132,7 +136,7 @@ class Intake:
         """None while more may be written. Raises ValueError for fields that cannot be sent."""
         watch, image = self._watches[drop], drop.image.read(MAX_BODY_BYTES + 1)
         last_chance = watch.since + self._waits.patience_s
-        if time.monotonic() < last_chance and (self._awaits_sidecar(drop) or _looks_unfinished(image)):
+        if watch.seen_at < last_chance and (self._awaits_sidecar(drop) or _looks_unfinished(image)):
             watch.due = last_chance
             return None
         name = drop.image.path.relative_to(self._folder.path)
