@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,9 +13,7 @@ from mailprint.broker.link import Link
 from mailprint.cli.output import show_table, when
 from mailprint.cli.system import Data, find_system
 from mailprint.console.queues import open_link
-from mailprint.messages.body import Body
 from mailprint.messages.formats import json_line, plain
-from mailprint.messages.requests import REQUESTS
 from mailprint.runtime.errors import UserError
 
 KEY_LENGTH = 8
@@ -44,15 +43,8 @@ def _selected(letters: Iterator[DeadLetter], names: list[str] | None, reason: st
 
 
 def _summary(letter: DeadLetter) -> dict[str, Any]:
-    return {
-        "key": letter.event_id[:KEY_LENGTH],
-        "refused_at": letter.refused_at,
-        "route": letter.route,
-        "id": letter.id,
-        "bytes": len(letter.delivery.body),
-        "reason": letter.reason,
-        "detail": letter.detail,
-    }
+    fields = asdict(letter.summary)
+    return {"key": fields.pop("event_id")[:KEY_LENGTH]} | fields
 
 
 def _require_choice(names: list[str] | None, reason: str | None, everything: bool) -> None:
@@ -88,7 +80,7 @@ def show(
     """Show why one was refused, and the fields that can be read."""
     with _selection(data, [name], None) as (_, letters):
         letter = next(letters)
-    fields = Body(REQUESTS[letter.route], letter.delivery.body, letter.delivery.properties.content_type).fields
+    fields = dict(letter.body.fields)
     picture = fields.pop("image", None)
     print(json_line(_summary(letter) | {"fields": fields}))
     if image and not isinstance(picture, bytes):

@@ -3,19 +3,37 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from pika.spec import BasicProperties
+from pydantic import TypeAdapter, ValidationError
 
-from mailprint.broker.link import RESOURCE_LOCKED, BrokerDown, Confirmation, Delivery, Link
-from mailprint.broker.topology import DEAD_LETTERS, IMAGES, ROUTE_OF, declare, persistent
+from mailprint.broker.link import NOT_FOUND, RESOURCE_LOCKED, BrokerDown, Confirmation, Delivery, Link
+from mailprint.broker.topology import DEAD_LETTERS, IMAGES, ROUTE_OF, declare, note_sender, persistent
+from mailprint.messages.body import Body
 from mailprint.messages.events import Rejected
+from mailprint.messages.fields import Id
+from mailprint.messages.requests import REQUESTS, Request
 from mailprint.runtime.clock import now_ms
 
 LOCK = f"{DEAD_LETTERS}.lock"
 _PATIENCE_S = 120
+_ID = TypeAdapter[str](Id)
+
+
+@dataclass(frozen=True)
+class Summary:
+    event_id: str
+    """Of its refusal, and so the same for a message that was refused twice."""
+    refused_at: int
+    machine: str | None
+    route: str
+    id: str | None
+    bytes: int
+    reason: str
+    detail: str
 
 
 @dataclass(frozen=True)
@@ -28,6 +46,29 @@ class DeadLetter:
     refused_at: int
     delivery: Delivery
     remove: Callable[[], None]
+
+    @cached_property
+    def body(self) -> Body:
+        body = Body(REQUESTS.get(self.route, Request), self.delivery.body, self.delivery.properties.content_type)
+        if sender := note_sender(self.delivery):
+            body.sign(sender)
+        return body
+
+    @property
+    def piece_ids(self) -> set[str]:
+        """The letters that it names."""
+        named = set()
+        for field in ("piece_id", "replaces"):
+            with suppress(ValidationError):
+                named.add(_ID.validate_python(self.body.fields.get(field)))
+        return named
+
+    @property
+    def summary(self) -> Summary:
+        size = len(self.delivery.body)
+        return Summary(
+            self.event_id, self.refused_at, self.body.machine, self.route, self.id, size, self.reason, self.detail
+        )
 
 
 def properties_for(delivery: Delivery, event: Rejected, message_id: str | None, ttl_ms: int) -> BasicProperties:
@@ -74,6 +115,17 @@ def reading(connect: Callable[[], Link]) -> Iterator[tuple[Link, Iterator[DeadLe
             for tag in sorted(expiries, key=expiries.__getitem__):
                 link.channel.basic_nack(tag)
             link.depth(DEAD_LETTERS)  # the next reader must find them there
+
+
+def are_being_read(link: Link) -> bool:
+    """The broker does not count those that a reader holds. Asking ends the link."""
+    try:
+        link.depth(LOCK)
+    except BrokerDown as error:
+        if error.code not in (RESOURCE_LOCKED, NOT_FOUND):
+            raise
+        return error.code == RESOURCE_LOCKED
+    return True
 
 
 def _alone(connect: Callable[[], Link]) -> Link:
