@@ -150,7 +150,9 @@ def _write_cases(connection: Connection, events: Sequence[tuple[str, Event]], co
     for key, event in fresh.values():
         if key != "journey.corrected":
             at = event.get("captured_at") or event["recorded_at"]
-            counts.row(at, event.get("machine"))["lookups" if key in _NEEDS_A_PERSON else "refused"] += 1
+            row = counts.row(at, event.get("machine"))
+            row["lookups"] += key.startswith("lookup.")
+            row["refused"] += key.endswith(".rejected")
     put(connection, cases, [_case_row(key, event) for key, event in fresh.values()])
 
 
