@@ -2,15 +2,8 @@
 groups:
   - name: mailprint
     rules:
-      - record: machine:mailprint_decisions:rate5m
-        expr: sum by (machine) (rate(mailprint_messages_total{route="lookup", status=~"match|ambiguous|no_match"}[5m]))
       - record: machine:mailprint_identified:ratio5m
-        # A machine that identifies nothing has no series of matches at all.
-        expr: |
-          (
-            sum by (machine) (rate(mailprint_messages_total{route="lookup", status="match"}[5m]))
-            or 0 * machine:mailprint_decisions:rate5m
-          ) / (machine:mailprint_decisions:rate5m > 0)
+        expr: max by (machine) (mailprint_machine_identified_ratio)
 
       - alert: MailprintServiceDown
         expr: |
@@ -26,7 +19,7 @@ groups:
           runbook: docs/operations.md#mailprintservicedown
 
       - alert: MailprintBacklog
-        expr: max by (queue) (mailprint_queue_messages{queue=~"mailprint.(first_pass|update|lookup|lookup.slow)"}) > 200
+        expr: max by (queue) (mailprint_queue_messages{queue=~"mailprint.(first_pass|update|correction|lookup.*)"}) > 200
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -70,15 +63,36 @@ groups:
           summary: "The disk has only {{ $value | humanize }}B free."
           runbook: docs/operations.md#mailprintdiskfilling
 
+      # The console judges the machines, so these two say what its page says. They outlast a short gap in its metrics.
       - alert: MailprintIdentifiedShareFalling
-        expr: |
-          machine:mailprint_identified:ratio5m < 0.9 * quantile_over_time(0.5, machine:mailprint_identified:ratio5m[3d])
-          and machine:mailprint_decisions:rate5m > 0.5
-        for: 10m
+        expr: max by (machine) (last_over_time(mailprint_machine_warning{kind="unidentified"}[15m])) == 1
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.machine }} identifies {{ $value | humanizePercentage }} of letters, less than usual."
+          summary: "{{ $labels.machine }} identifies too few of its letters."
           runbook: docs/operations.md#mailprintidentifiedsharefalling
+
+      - alert: MailprintMachineRefused
+        expr: max by (machine) (last_over_time(mailprint_machine_warning{kind="refused"}[15m])) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Many messages of {{ $labels.machine }} are refused."
+          runbook: docs/operations.md#mailprintmachinerefused
+
+      - alert: MailprintNotWell
+        expr: max by (kind) (mailprint_problems{severity="fault"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The console shows a fault of the kind {{ $labels.kind }}."
+          runbook: docs/operations.md#mailprintnotwell
+
+      - alert: MailprintWarning
+        expr: max by (kind) (mailprint_problems{severity="warning", kind=~"service|index|settings|history"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The console shows a warning of the kind {{ $labels.kind }}."
+          runbook: docs/operations.md#mailprintwarning
 
       - alert: MailprintSubscriptionAbandoned
         expr: |

@@ -95,22 +95,55 @@ tests:
               summary: The store is over 85% full, or will be full within four hours.
               runbook: docs/operations.md#mailprintstorefilling
 
-  - name: one camera gets dirty, beside a machine that has always seen many strangers
+  - name: a camera is dirty for ten hours, during which the console restarts, and another machine sends bad files
     interval: 1m
     input_series:
-      - {series: 'mailprint_messages_total{route="lookup", status="match", machine="dirty"}', values: 0+990x59 59400+600x30}
-      - {series: 'mailprint_messages_total{route="lookup", status="no_match", machine="dirty"}', values: 0+10x59 600+400x30}
-      - {series: 'mailprint_messages_total{route="lookup", status="match", machine="inward"}', values: 0+500x90}
-      - {series: 'mailprint_messages_total{route="lookup", status="no_match", machine="inward"}', values: 0+500x90}
+      - {series: 'mailprint_machine_warning{kind="unidentified", machine="dirty"}', values: 0x59 1x300 stale _x8 1x290 0x9}
+      - {series: 'mailprint_machine_warning{kind="refused", machine="dirty"}', values: 0x670}
+      - {series: 'mailprint_machine_warning{kind="refused", machine="broken"}', values: 0x59 1x610}
     alert_rule_test:
-      - {alertname: MailprintIdentifiedShareFalling, eval_time: 60m}
+      - {alertname: MailprintIdentifiedShareFalling, eval_time: 59m}
       - alertname: MailprintIdentifiedShareFalling
-        eval_time: 80m
-        exp_alerts:
+        eval_time: 368m
+        exp_alerts: &dirty
           - exp_labels: {severity: warning, machine: dirty}
             exp_annotations:
-              summary: dirty identifies 60% of letters, less than usual.
+              summary: dirty identifies too few of its letters.
               runbook: docs/operations.md#mailprintidentifiedsharefalling
+      - {alertname: MailprintIdentifiedShareFalling, eval_time: 655m, exp_alerts: *dirty}
+      - {alertname: MailprintIdentifiedShareFalling, eval_time: 665m}
+      - {alertname: MailprintMachineRefused, eval_time: 59m}
+      - alertname: MailprintMachineRefused
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: {severity: warning, machine: broken}
+            exp_annotations:
+              summary: Many messages of broken are refused.
+              runbook: docs/operations.md#mailprintmachinerefused
+
+  - name: a server hangs, and the history stays away
+    interval: 1m
+    input_series:
+      - {series: 'mailprint_problems{kind="server", severity="fault"}', values: 0x5 1x25}
+      - {series: 'mailprint_problems{kind="history", severity="warning"}', values: 0x5 1x25}
+      - {series: 'mailprint_problems{kind="dead_letters", severity="warning"}', values: 1x30}
+    alert_rule_test:
+      - {alertname: MailprintNotWell, eval_time: 5m}
+      - alertname: MailprintNotWell
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: server}
+            exp_annotations:
+              summary: The console shows a fault of the kind server.
+              runbook: docs/operations.md#mailprintnotwell
+      - {alertname: MailprintWarning, eval_time: 18m}
+      - alertname: MailprintWarning
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: history}
+            exp_annotations:
+              summary: The console shows a warning of the kind history.
+              runbook: docs/operations.md#mailprintwarning
 
   - name: a tracker goes away, and its queue fills
     interval: 1m

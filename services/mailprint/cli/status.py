@@ -1,6 +1,7 @@
 """`mailprint status`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,13 +10,23 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from mailprint.cli.output import show_table
+from mailprint.cli.options import AsJson
+from mailprint.cli.output import show_table, when
 from mailprint.cli.system import Data, find_system
-from mailprint.console.health import Overview, StoreState, survey
+from mailprint.console.capacity import StoreState
+from mailprint.console.health import Overview, survey
+from mailprint.console.machines import accept_machine
+from mailprint.console.traffic import Traffic
+from mailprint.local.folder import DataFolder
 from mailprint.messages.formats import json_line, plain
+from mailprint.runtime.errors import UserError
+from mailprint.runtime.settings import Settings
 from mailprint.store.connection import Store
 
-MACHINES_SHOWN = 8
+Accept = Annotated[
+    str | None,
+    typer.Option(metavar="MACHINE", help="End this machine's warnings: what it identifies now is right for its mail."),
+]
 
 
 def share(value: float | None) -> str:
@@ -58,27 +69,44 @@ def show(overview: Overview, faulty: bool) -> None:
         )
     for problem in overview.problems:
         colour = "red" if problem.severity == "fault" else "yellow"
-        console.print(Text.assemble((f"{problem.severity}: ", colour), plain(problem.what), "\n  ", problem.remedy))
+        what = plain(problem.what) + (f" Since {when(problem.since)}." if problem.since else "")
+        line = Text.assemble((f"{problem.severity}: ", colour), what, "\n  ", plain(problem.remedy))
+        console.print(line, soft_wrap=True)  # a command that is broken into lines cannot be pasted
     grid = Table.grid(padding=(0, 2))
     for name, fact in facts(overview):
         grid.add_row(name, Text(fact))
     console.print("", grid)
-    if overview.activity and (machines := overview.activity.machines):
-        worst_first = sorted(machines.items(), key=lambda item: 2 if item[1].identified is None else item[1].identified)
-        rows: list[Sequence[object]] = [
-            (name, f"{flow.stored_per_s:.1f}", f"{flow.lookups_per_s:.1f}", share(flow.identified), flow.rejected)
-            for name, flow in worst_first[:MACHINES_SHOWN]
-        ]
-        if len(machines) > MACHINES_SHOWN:
-            rows.append((f"and {len(machines) - MACHINES_SHOWN} more", "", "", "", ""))
+    if overview.activity and overview.activity.machines:
         console.print()
-        show_table(["Machine", "Stored/s", "Lookups/s", "Identified (5 min)", "Refused (5 min)"], rows)
+        show_machines(overview.activity)
 
 
-def command(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False, data: Data = None) -> None:
+def show_machines(traffic: Traffic) -> None:
+    flows = ((name or "(no name)", traffic.machines[name]) for name in traffic.worst_first)
+    show_table(
+        ["Machine", "Stored/s", "Lookups/s", "Identified (5 min)", "Refused (5 min)"],
+        (
+            (name, f"{flow.stored_per_s:.1f}", f"{flow.lookups_per_s:.1f}", share(flow.identified), flow.rejected)
+            for name, flow in flows
+        ),
+    )
+
+
+def settings_of(data: Path | None) -> Settings:
+    """Their `data` is the folder of the `up` that runs the system, if one does: the remedies name it."""
+    settings, folder = find_system(data), DataFolder(data)
+    endpoints = folder.endpoints()
+    is_under_up = endpoints and endpoints.redis_url == settings.redis_url.get_secret_value()
+    return settings.model_copy(update={"data": folder.path if is_under_up else None})
+
+
+def command(as_json: AsJson = False, accept: Accept = None, data: Data = None) -> None:
     """Tell whether the system is well, how long until the store is full, and what to do. Exits with 1 on a fault."""
-    settings = find_system(data)
-    overview = survey(settings, Store(settings))
+    settings = settings_of(data)
+    store = Store(settings)
+    if accept is not None and not accept_machine(store, accept):
+        raise UserError(f"no machine named {plain(accept)} has a warning")
+    overview = survey(settings, store)
     faulty = any(problem.severity == "fault" for problem in overview.problems)
     if as_json:
         print(json_line(overview))

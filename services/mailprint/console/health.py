@@ -1,49 +1,28 @@
-"""Whether the system is well, and what to do if it is not. `mailprint status` and the page both show this."""
+"""Whether the system is well, and what to do if it is not. The page, `status` and the alerts all show this."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
-from mailprint.broker import topology
-from mailprint.broker.link import BrokerDown
-from mailprint.console import traffic
-from mailprint.console.queues import SubscriptionState, broker_has_alarm, depths, subscription_states
+from mailprint.broker import dead_letters, topology
+from mailprint.console import problems
+from mailprint.console.capacity import StoreState, store_state
+from mailprint.console.machines import HourOfCounts, current_standings
+from mailprint.console.probe import Probe
+from mailprint.console.problems import Problem
+from mailprint.console.queues import SubscriptionState, broker_has_alarm, depths, open_link, subscription_states
+from mailprint.console.remedies import Server, remedies_for
+from mailprint.console.traffic import Traffic, summarise
 from mailprint.runtime.clock import now_ms
+from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import Settings
 from mailprint.store import activity, upkeep
-from mailprint.store.connection import Store, StoreDown
+from mailprint.store.connection import Store
 from mailprint.store.index import IndexState, index_state
 
-# The first three are those of the alerts in deploy/prometheus.
-BACKLOG_LIMIT = 200
-FULL_SHARE = 0.85
-FULL_SOON_S = 4 * 3600
-INDEX_LAG_LIMIT_S = 600
-HISTORY_BACKLOG_LIMIT = 50_000
-BUDGETED_BYTES_A_LETTER = 8192
-LETTERS_TO_MEASURE = 5000
-WITHOUT = {
-    "ingest": "no letter is stored",
-    "matcher": "no lookup is answered",
-    "anchor": "an ingest has to keep the index",
+_WHILE_DOWN: dict[Server, str] = {
+    "redis": "Redis does not answer, so messages wait in their queues",
+    "rabbitmq": "RabbitMQ does not answer, so no message gets in or out",
 }
-
-
-@dataclass(frozen=True)
-class Problem:
-    severity: Literal["fault", "warning"]
-    what: str
-    remedy: str
-
-
-@dataclass(frozen=True)
-class StoreState:
-    letters: int | None
-    """In the index, which keeps an expired letter for a while. None while the index is being rebuilt."""
-    used_bytes: int
-    limit_bytes: int | None
-    full_in_s: float | None
-    """At the present rate. None if the store has no limit, or levels off below it."""
 
 
 @dataclass
@@ -51,129 +30,113 @@ class Overview:
     """A part is absent if its server did not answer."""
 
     problems: list[Problem] = field(default_factory=list)
+    """Faults first, and a cause before its effects."""
     services: dict[str, int] | None = None
     store: StoreState | None = None
     index: IndexState | None = None
-    activity: traffic.Traffic | None = None
+    activity: Traffic | None = None
     queues: dict[str, int] | None = None
     subscriptions: list[SubscriptionState] = field(default_factory=list)
+    sending_mail: list[str] = field(default_factory=list)
+    """The commands that send simulated mail to this system."""
+    if_the_console_stops: str = ""
+    """The remedy, for a page that gets no more answers."""
+    surveyed_at: int = field(default_factory=now_ms)
 
 
-def seconds_until_full(used: int, limit: int | None, letters: int, per_s: float, retention_s: float) -> float | None:
-    """The earliest that the store can be full, leaving expiry aside. None if expiry will keep it from filling."""
-    if not limit:
-        return None
-    if used >= 0.99 * limit:
-        return 0
-    growth = per_s * (used / letters if letters >= LETTERS_TO_MEASURE else BUDGETED_BYTES_A_LETTER)
-    return (limit - used) / growth if growth * retention_s > limit else None
+@dataclass(frozen=True)
+class _OfRedis:
+    services: dict[str, int]
+    store: StoreState
+    index: IndexState | None
+    traffic: Traffic
+    problems: list[Problem]
+
+
+@dataclass(frozen=True)
+class _OfBroker:
+    queues: dict[str, int]
+    has_alarm: bool
+
+
+class Monitor:
+    """Asks both servers side by side, and takes one that does not answer within `patience_s` for down."""
+
+    def __init__(self, settings: Settings, store: Store, patience_s: float) -> None:
+        self._settings, self._store, self._remedies = settings, store, remedies_for(settings)
+        self._counts = HourOfCounts(store)
+        self._dead_letters = 0
+        self._redis = Probe("Redis", self._ask_redis, patience_s)
+        self._broker = Probe("RabbitMQ", self._ask_broker, patience_s)
+        self._subscriptions = Probe("RabbitMQ", lambda: subscription_states(settings, store), patience_s)
+
+    def survey(self) -> Overview:
+        remedies = self._remedies
+        overview = Overview(
+            sending_mail=remedies.sending_mail(), if_the_console_stops=remedies.start_service("console")
+        )
+        found = overview.problems
+
+        def answer_of[T](server: Server, result: Callable[[], T]) -> T | None:
+            try:
+                return result()
+            except UserError as error:
+                what = f"{_WHILE_DOWN[server]} ({error})."
+                found.append(Problem("fault", "server", what, remedies.start_server(server)))
+                return None
+
+        asked = self._redis.start(), self._broker.start()
+        redis, broker = answer_of("redis", asked[0]), answer_of("rabbitmq", asked[1])
+        if broker and broker.has_alarm:
+            what = "RabbitMQ has raised a memory or disk alarm, and takes no message."
+            found.append(Problem("fault", "server", what, "Free disk space or memory on its machine."))
+        if redis and broker:
+            overview.subscriptions = answer_of("rabbitmq", self._subscriptions.start()) or []
+            if not found:  # while a server is down the services wait for it, and starting them would not help
+                found += problems.of_services(redis.services, broker.queues, remedies)
+            found += problems.of_backlog(broker.queues, redis.services, remedies)
+        if redis:
+            overview.services, overview.store = redis.services, redis.store
+            overview.index, overview.activity = redis.index, redis.traffic
+            found += redis.problems
+        if broker:
+            overview.queues = broker.queues
+            found += problems.of_queues(broker.queues, remedies)
+        found += problems.of_subscriptions(overview.subscriptions, remedies)
+        found.sort(key=lambda problem: problem.severity != "fault")
+        return overview
+
+    def follow_machines(self) -> None:
+        """Brings their standings up to date, as each survey does, and waits for nothing."""
+        self._redis.start()
+
+    def _ask_redis(self) -> _OfRedis:
+        store, remedies = self._store, self._remedies
+        buckets, now = self._counts.read(), now_ms()
+        standings = current_standings(store, buckets, now)
+        traffic, index = summarise(buckets, standings, now), index_state(store)
+        state = store_state(store, index, traffic.sustained_stored_per_s)
+        durability = upkeep.durability_faults(store)
+        found = [
+            *problems.of_index(index, remedies),
+            *problems.of_store(state, remedies),
+            *problems.of_machines(standings, remedies),
+            *(Problem("warning", "settings", "Redis may not be durable.", fault) for fault in durability),
+            *(Problem("warning", "service", *complaint) for complaint in activity.complaints(store)),
+        ]
+        return _OfRedis(activity.live_services(store), state, index, traffic, found)
+
+    def _ask_broker(self) -> _OfBroker:
+        found = depths(self._settings, [*topology.QUEUES, topology.HISTORY])
+        queues = {queue: waiting for queue, (waiting, _) in found.items()}
+        if queues.get(topology.DEAD_LETTERS, 0) < self._dead_letters:
+            with open_link(self._settings) as link:
+                if dead_letters.are_being_read(link):
+                    queues[topology.DEAD_LETTERS] = self._dead_letters
+        self._dead_letters = queues.get(topology.DEAD_LETTERS, 0)
+        return _OfBroker(queues, broker_has_alarm(self._settings))
 
 
 def survey(settings: Settings, store: Store) -> Overview:
-    overview = Overview()
-    try:
-        _survey_store(overview, store)
-    except StoreDown as error:
-        overview.problems.append(Problem("fault", str(error), "Start Redis, or check MAILPRINT_REDIS_URL."))
-    try:
-        _survey_broker(overview, settings, store)
-    except (BrokerDown, StoreDown) as error:
-        overview.problems.append(Problem("fault", str(error), "Start that server, or check its URL."))
-    overview.problems.sort(key=lambda problem: problem.severity)
-    return overview
-
-
-def _survey_store(overview: Overview, store: Store) -> None:
-    services = overview.services = activity.live_services(store)
-    flows = overview.activity = traffic.summarise(activity.counts(store, traffic.WINDOW_S), now_ms())
-    index = overview.index = index_state(store)
-    memory, letters = upkeep.memory(store), index.letters + index.unsealed if index else None
-    rate, retention_s = flows.sustained_stored_per_s, store.retention_ms / 1000
-    full_in_s = seconds_until_full(memory.used, memory.limit, letters or 0, rate, retention_s)
-    overview.store = StoreState(letters, memory.used, memory.limit, full_in_s)
-    overview.problems += [
-        *_service_problems(services, index),
-        *_store_problems(overview.store),
-        *(Problem("warning", "Redis may not be durable.", fault) for fault in upkeep.durability_faults(store)),
-        *(Problem("warning", *complaint) for complaint in activity.complaints(store)),
-        *_machine_problems(flows),
-    ]
-
-
-def _survey_broker(overview: Overview, settings: Settings, store: Store) -> None:
-    overview.queues = {
-        queue: waiting for queue, (waiting, _) in depths(settings, [*topology.QUEUES, topology.HISTORY]).items()
-    }
-    overview.problems += _queue_problems(overview.queues, overview.services)
-    if broker_has_alarm(settings):
-        what = "RabbitMQ has raised a memory or disk alarm, and takes no message."
-        overview.problems.append(Problem("fault", what, "Free disk space or memory on its machine."))
-    if overview.store:
-        overview.subscriptions = subscription_states(settings, store)
-        overview.problems += _subscription_problems(overview.subscriptions)
-
-
-def _service_problems(services: dict[str, int], index: IndexState | None) -> Iterator[Problem]:
-    for role, effect in WITHOUT.items():
-        if not services.get(role):
-            yield Problem("fault", f"No {role} is at work, so {effect}.", f"Run `mailprint {role}`, or read its log.")
-    if not services.get("history"):
-        what = "No history is at work, so letters cannot be searched and journeys lack their steps."
-        yield Problem("warning", what, "Run `mailprint history`, or read its log.")
-    if index is None:
-        yield Problem("fault", "The index is missing, so lookups wait.", "A running anchor service rebuilds it.")
-    elif index.lag_s > INDEX_LAG_LIMIT_S:
-        yield Problem("warning", f"The index is {index.lag_s / 60:.0f} minutes behind.", "Read the anchor's log.")
-
-
-def _store_problems(state: StoreState) -> Iterator[Problem]:
-    remedy = "Raise Redis's maxmemory, or shorten MAILPRINT_RETENTION."
-    if not state.limit_bytes:
-        what = "Redis has no memory limit, so it grows until the system kills it."
-        yield Problem("warning", what, "Set maxmemory in redis.conf.")
-    elif state.full_in_s == 0:
-        yield Problem("fault", "The store is full, so new letters wait in their queue.", remedy)
-    elif state.used_bytes > FULL_SHARE * state.limit_bytes or (state.full_in_s or FULL_SOON_S) < FULL_SOON_S:
-        yield Problem("warning", "The store is filling up.", remedy)
-
-
-def _machine_problems(flows: traffic.Traffic) -> Iterator[Problem]:
-    for machine, flow in flows.machines.items():
-        if flow.is_falling:
-            what = f"{machine} identifies {flow.identified:.0%} of its letters, down from {flow.identified_before:.0%}."
-            yield Problem("warning", what, "Clean its camera, and look at its recent lookups in the console.")
-
-
-def _queue_problems(queues: dict[str, int], services: dict[str, int] | None) -> Iterator[Problem]:
-    if missing := [queue for queue in topology.QUEUES if queue not in queues]:
-        yield Problem("fault", f"The broker lacks {', '.join(missing)}.", "Start any service: it declares them.")
-    for queue, role in {
-        topology.FIRST_PASSES: "ingest",
-        topology.UPDATES: "ingest",
-        topology.CORRECTIONS: "ingest",
-        topology.LOOKUPS: "matcher",
-        topology.SLOW_LOOKUPS: "matcher",
-    }.items():
-        if queues.get(queue, 0) > BACKLOG_LIMIT:
-            yield Problem("warning", f"{queues[queue]:,} messages wait in {queue}.", f"If it lasts, add {role}s.")
-    if services and queues.get(topology.SLOW_LOOKUPS) and not services.get("slow-lane"):
-        what = f"No slow lane is at work, and {queues[topology.SLOW_LOOKUPS]:,} lookups wait for one."
-        yield Problem("fault", what, "A matcher restarts its slow lane within a minute. If it does not, read its log.")
-    if queues.get(topology.HISTORY, 0) > HISTORY_BACKLOG_LIMIT:
-        what = f"The history is {queues[topology.HISTORY]:,} events behind, and so are searches and reports."
-        yield Problem("warning", what, "Read its log.")
-    if dead := queues.get(topology.DEAD_LETTERS):
-        yield Problem("warning", f"Refused messages are kept: {dead:,}.", "See `mailprint dead-letters list`.")
-
-
-def _subscription_problems(states: list[SubscriptionState]) -> Iterator[Problem]:
-    for state in states:
-        recover = "`mailprint export` recovers sightings that were missed."
-        if state.events is None:
-            yield Problem("fault", f"The subscription {state.name} has lost its queue.", f"Create it again. {recover}")
-        elif state.events > 0.8 * state.max_events:
-            what = f"The subscription {state.name} is full or nearly, and drops its oldest events when it is."
-            yield Problem("fault", what, f"Start its tracker, or delete it. {recover}")
-        elif state.events and not state.consumers:
-            what = f"Nobody reads the subscription {state.name}, which holds {state.events:,} events."
-            yield Problem("warning", what, f"Start its tracker, or run `mailprint subscriptions delete {state.name}`.")
+    """For a command, which asks once and has yet to connect."""
+    return Monitor(settings, store, patience_s=6).survey()

@@ -1,15 +1,12 @@
 """How full the queues are: the services' own, and those of tracking systems."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from pika import BasicProperties
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
 
 from mailprint.broker.link import NOT_FOUND, BrokerDown, Link
 from mailprint.broker.subscriptions import queue_of
-from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import Settings
 from mailprint.store.connection import Store
 from mailprint.store.subscriptions import registered
@@ -59,27 +56,3 @@ def subscription_states(settings: Settings, store: Store) -> list[SubscriptionSt
         SubscriptionState(name, each.patterns, each.sure_events, *found.get(queue_of(name), (None, 0)))
         for name, each in terms.items()
     ]
-
-
-class SubscriptionMetrics(Collector):
-    def __init__(self, settings: Settings, store: Store) -> None:
-        self._settings, self._store = settings, store
-
-    def describe(self) -> list[GaugeMetricFamily]:
-        """Keeps the registry from collecting at start-up."""
-        return []
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        try:
-            states = subscription_states(self._settings, self._store)
-        except UserError:  # an outage has its own metrics, and must not hide them
-            return
-        for name, field, meaning in [
-            ("events", "events", "Events that wait in a durable subscription."),
-            ("consumers", "consumers", "Trackers that are reading it."),
-            ("limit_events", "max_events", "How many events it holds before it drops the oldest."),
-        ]:
-            family = GaugeMetricFamily(f"mailprint_subscription_{name}", meaning, labels=["subscription"])
-            for state in states:
-                family.add_metric([state.name], getattr(state, field) or 0)
-            yield family

@@ -1,6 +1,7 @@
 """Serves the API and the page."""
 
-from collections.abc import Awaitable, Callable
+import threading
+import time
 from importlib.metadata import version
 from pathlib import Path
 
@@ -8,13 +9,16 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import REGISTRY
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mailprint.client import Refused
-from mailprint.console import api, tracking_api
+from mailprint.console import dead_letters_api, letters_api, lookups_api, overview_api, tracking_api
 from mailprint.console.access import Backend
+from mailprint.console.health import Monitor
 from mailprint.console.listening import serve_app
-from mailprint.console.queues import SubscriptionMetrics
+from mailprint.console.metrics import OverviewMetrics
 from mailprint.messages.requests import Refusal
 from mailprint.record.tones import expand
 from mailprint.runtime.errors import UserError
@@ -22,6 +26,8 @@ from mailprint.runtime.settings import Settings
 from mailprint.store.connection import Store
 
 SHORTEST_TOKEN = 16
+PATIENCE_S = 3
+FOLLOW_MACHINES_EVERY_S = 60
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob:; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
@@ -30,19 +36,25 @@ HEADERS = {
 }
 
 
-def create_app(backend: Backend) -> FastAPI:
+def with_headers(app: ASGIApp) -> ASGIApp:
+    async def handle(scope: Scope, receive: Receive, send: Send) -> None:
+        async def add_and_send(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(HEADERS)
+            await send(message)
+
+        await app(scope, receive, add_and_send)
+
+    return handle
+
+
+def create_app(backend: Backend, monitor: Monitor) -> ASGIApp:
     # Without Swagger UI and ReDoc, which load from the internet.
     app = FastAPI(title="Mailprint console", version=version("mailprint"), docs_url=None, redoc_url=None)
-    app.state.backend = backend
-    app.include_router(api.router)
-    app.include_router(tracking_api.router)
+    app.state.backend, app.state.monitor = backend, monitor
+    for routes in (tracking_api, overview_api, lookups_api, letters_api, dead_letters_api):
+        app.include_router(routes.router)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
-
-    @app.middleware("http")
-    async def add_headers(request: Request, call_next: Callable[[Request], Awaitable[Response]]) -> Response:
-        response = await call_next(request)
-        response.headers.update(HEADERS)
-        return response
 
     @app.exception_handler(Refused)
     @app.exception_handler(Refusal)
@@ -58,7 +70,14 @@ def create_app(backend: Backend) -> FastAPI:
     def unavailable(_: Request, error: UserError) -> Response:
         return JSONResponse({"detail": str(error)}, 503)
 
-    return app
+    return with_headers(app)
+
+
+def _keep_following_machines(monitor: Monitor) -> None:
+    """Counts are kept for an hour, so they must be taken in even while nobody is looking."""
+    while True:
+        monitor.follow_machines()
+        time.sleep(FOLLOW_MACHINES_EVERY_S)
 
 
 def serve(settings: Settings) -> None:
@@ -70,5 +89,7 @@ def serve(settings: Settings) -> None:
         )
     expand(b"", 8, 8)  # loads the decoder of ink, which the first picture would otherwise wait for
     store = Store(settings)
-    REGISTRY.register(SubscriptionMetrics(settings, store))
-    serve_app(create_app(Backend(settings, store, token)), settings)
+    monitor = Monitor(settings, store, PATIENCE_S)
+    REGISTRY.register(OverviewMetrics(monitor))
+    threading.Thread(target=_keep_following_machines, args=[monitor], daemon=True).start()
+    serve_app(create_app(Backend(settings, store, token), monitor), settings)

@@ -20,14 +20,14 @@ MOST_MACHINES = 1000
 """Senders choose their names, so those past this many are counted together."""
 
 # Notes that hold for a time, judged by Redis's clock alone.
-_NOTE = Script(f"""{LUA_NOW}
+NOTE = Script(f"""{LUA_NOW}
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now)
 if ARGV[3] then redis.call('ZREM', KEYS[1], ARGV[3]) end
 redis.call('ZADD', KEYS[1], now + ARGV[2], ARGV[1])
 redis.call('PEXPIRE', KEYS[1], 600000)
 return redis.call('ZCARD', KEYS[1])
 """)
-_NOTES = Script(f"{LUA_NOW} return redis.call('ZRANGEBYSCORE', KEYS[1], now, '+inf')")
+NOTES = Script(f"{LUA_NOW} return redis.call('ZRANGEBYSCORE', KEYS[1], now, '+inf')")
 _ALL = Script("return redis.call('HGETALL', KEYS[1])")
 
 
@@ -49,7 +49,8 @@ class Tally:
         """`began_at` is when the worker took the message. The answer to a repeat was recorded before that."""
         is_repeat = (getattr(event, "recorded_at", None) or began_at) < began_at
         will_be_asked_again = getattr(event, "reason", None) == "ingest_behind"
-        if is_repeat or will_be_asked_again:
+        is_a_persons = event.subject == "journey"
+        if is_repeat or will_be_asked_again or is_a_persons:
             return
         name = machine or ""
         if len(self._machines) < MOST_MACHINES:
@@ -65,22 +66,22 @@ def report(store: Store, role: str, name: str, answered: Mapping[tuple[str, str]
     """Says that a service is alive, and what it has answered since its last report."""
     key = f"{keys.COUNTS}{now_ms() // BUCKET_MS}"
     store.run(
-        _NOTE([keys.SERVICES], f"{role} {name}", PRESENT_FOR_MS),
+        NOTE([keys.SERVICES], f"{role} {name}", PRESENT_FOR_MS),
         *(expiring(HISTORY_MS, "HINCRBY", key, f"{kind} {machine}", n) for (machine, kind), n in answered.items()),
     )
 
 
 def live_services(store: Store) -> dict[str, int]:
-    return dict(Counter(note.decode().split()[0] for note in store.one(_NOTES([keys.SERVICES]))))
+    return dict(Counter(note.decode().split()[0] for note in store.one(NOTES([keys.SERVICES]))))
 
 
 def complain(store: Store, what: str, remedy: str) -> None:
     """Has `mailprint status` show a warning, for as long as this is repeated."""
-    store.one(_NOTE([keys.TROUBLES], f"{what}\n{remedy}", PRESENT_FOR_MS))
+    store.one(NOTE([keys.TROUBLES], f"{what}\n{remedy}", PRESENT_FOR_MS))
 
 
 def complaints(store: Store) -> list[tuple[str, str]]:
-    return [note.decode().rpartition("\n")[::2] for note in store.one(_NOTES([keys.TROUBLES]))]
+    return [note.decode().rpartition("\n")[::2] for note in store.one(NOTES([keys.TROUBLES]))]
 
 
 def counts(store: Store, seconds: float) -> list[Bucket]:
@@ -97,16 +98,16 @@ def counts(store: Store, seconds: float) -> list[Bucket]:
 
 def join_roster(store: Store, name: str) -> int:
     """Gives the number of ingests that have been heard from lately, this one included."""
-    return int(store.one(_NOTE([keys.ROSTER], name, ON_ROSTER_FOR_MS)))
+    return int(store.one(NOTE([keys.ROSTER], name, ON_ROSTER_FOR_MS)))
 
 
 def note_caught_up(store: Store, name: str, consumers: int, before: int, for_ms: int) -> None:
     """An ingest, one of `consumers` (it said `before` last time), vouches that it is not behind."""
-    store.one(_NOTE([keys.INGESTS], f"{name} {consumers}", for_ms, f"{name} {before}"))
+    store.one(NOTE([keys.INGESTS], f"{name} {consumers}", for_ms, f"{name} {before}"))
 
 
 def ask_ingests() -> Command:
-    return _NOTES([keys.INGESTS])
+    return NOTES([keys.INGESTS])
 
 
 def all_ingests_vouch(notes: Any) -> bool:

@@ -1,6 +1,6 @@
 """The last lookups of each status, with their evidence, for the console."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, replace
 from typing import Self
 
@@ -8,12 +8,14 @@ import msgpack
 
 from mailprint.messages.events import LookupAnswered
 from mailprint.retrieval.fingerprint.account import Account, PairedRegion, Spot
-from mailprint.store import keys
+from mailprint.store import activity, keys
 from mailprint.store.connection import Script, Store
 from mailprint.store.letters import forgotten_among
 
-KEPT_PER_STATUS = 100
-STATUSES = ("match", "ambiguous", "no_match", "ranked")
+KEPT = {"match": 100, "ambiguous": 1000, "no_match": 1000, "ranked": 100}
+"""More of those that may wait for a person."""
+LISTED, _ALL = 100, max(KEPT.values())
+_WANTED, _WANTED_FOR_MS = f"{keys.RECENT_ORDER}wanted", 5000
 _ADD = Script("""
 local prefix, ttl, kept = unpack(ARGV, 1, 3)
 for i = 4, #ARGV, 4 do
@@ -31,12 +33,17 @@ _AMEND = Script("""
 if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('HSET', KEYS[1], 'event', ARGV[1], 'explanation', ARGV[2]) end
 """)
 _LIST = Script("""
-local found = {}
+local prefix, most, found = ARGV[1], tonumber(ARGV[2]), {}
+local function is_sought(event)
+  for i = 3, #ARGV do if string.find(event, ARGV[i], 1, true) then return true end end
+  return #ARGV == 2
+end
 for _, order in ipairs(KEYS) do
-  local ids = redis.call('ZRANGE', order, 0, -1, 'WITHSCORES')
-  for i = 1, #ids, 2 do
-    local event = redis.call('HGET', ARGV[1] .. ids[i], 'event')
-    if event then found[#found + 1] = {ids[i + 1], event} end
+  local ids, before = redis.call('ZRANGE', order, 0, -1, 'REV'), #found
+  for _, id in ipairs(ids) do
+    local event = redis.call('HGET', prefix .. id, 'event')
+    if event and is_sought(event) then found[#found + 1] = {redis.call('ZSCORE', order, id), event} end
+    if #found - before == most then break end
   end
 end
 return found
@@ -84,14 +91,14 @@ def _without_metadata(event: LookupAnswered) -> bytes:
 
 def add(store: Store, lookups: Sequence[Recent]) -> None:
     commands, kept = [], []
-    for status in STATUSES:
-        last = [each for each in lookups if each.event.status == status][-KEPT_PER_STATUS:]
+    for status, most in KEPT.items():
+        last = [each for each in lookups if each.event.status == status][-most:]
         rows = [(each.event.lookup_id, each.time, _without_metadata(each.event), each.explanation) for each in last]
         if rows:
             # An id leaves the list of `no_match` when its provisional answer is followed by another.
             orders = [keys.RECENT_ORDER + status, keys.RECENT_ORDER + "no_match"]
             values = (value for row in rows for value in row)
-            commands.append(_ADD(orders, keys.RECENT, store.retention_ms, KEPT_PER_STATUS, *values))
+            commands.append(_ADD(orders, keys.RECENT, store.retention_ms, most, *values))
             kept += last
     store.run(*commands)
     # A letter may have been forgotten while its lookup waited here. Checking after the write leaves no gap.
@@ -100,17 +107,44 @@ def add(store: Store, lookups: Sequence[Recent]) -> None:
         forget_letters(store, forgotten)
 
 
-def recent_lookups(store: Store) -> list[LookupAnswered]:
-    """Newest first, without metadata."""
-    found = store.one(_LIST([keys.RECENT_ORDER + status for status in STATUSES], keys.RECENT))
+def _newest(store: Store, statuses: Iterable[str], most: int, texts: Iterable[str]) -> list[LookupAnswered]:
+    """Up to `most` of each status. If there are `texts`, only those that have one of them in some field."""
+    orders = [keys.RECENT_ORDER + status for status in statuses]
+    found = store.one(_LIST(orders, keys.RECENT, most, *map(msgpack.packb, texts)))
     found.sort(key=lambda row: -float(row[0]))
-    return [LookupAnswered.model_validate(msgpack.unpackb(event)) for _, event in found]
+    return [_event(packed) for _, packed in found]
+
+
+def _event(packed: bytes) -> LookupAnswered:
+    return LookupAnswered.model_validate(msgpack.unpackb(packed))
+
+
+def recent_lookups(store: Store, statuses: Iterable[str] = KEPT, machine: str | None = None) -> list[LookupAnswered]:
+    """The last `LISTED` of each status, newest first and without metadata."""
+    # No text picks out the lookups that name no machine, so for those all are read.
+    found = _newest(store, statuses, _ALL if machine == "" else LISTED, [machine] if machine else [])
+    return [event for event in found if machine in (None, event.machine or "")]
+
+
+def recent_lookup(store: Store, lookup_id: str) -> LookupAnswered | None:
+    packed = store.one(("HGET", keys.RECENT + lookup_id, "event"))
+    return _event(packed) if packed else None
+
+
+def _saved_explanation(store: Store, lookup_id: str) -> Explanation | None:
+    data = store.one(("HGET", keys.RECENT + lookup_id, "explanation"))
+    return Explanation.from_bytes(data) if data else None
 
 
 def explanation(store: Store, lookup_id: str) -> Explanation | None:
-    """None if the lookup is no longer recent, or its matcher had no time to spare for the picture."""
-    data = store.one(("HGET", keys.RECENT + lookup_id, "explanation"))
-    return Explanation.from_bytes(data) if data else None
+    """If none is saved, this asks the matchers for it: one that still holds the lookup saves it within a second."""
+    if not (found := _saved_explanation(store, lookup_id)):
+        store.one(activity.NOTE([_WANTED], lookup_id, _WANTED_FOR_MS))
+    return found
+
+
+def wanted_explanations(store: Store) -> list[str]:
+    return [lookup_id.decode() for lookup_id in store.one(activity.NOTES([_WANTED]))]
 
 
 def _mentioned(event: LookupAnswered) -> set[str]:
@@ -125,13 +159,13 @@ def _may_show(event: LookupAnswered) -> set[str]:
 
 def forget_letters(store: Store, piece_ids: set[str]) -> None:
     """Removes the lookups that may show one of the letters. Those of other letters stay, and no longer mention it."""
-    for event in recent_lookups(store):
+    for event in _newest(store, KEPT, _ALL, piece_ids):
         key = keys.RECENT + event.lookup_id
         if piece_ids & _may_show(event):
             store.run(("DEL", key), ("ZREM", keys.RECENT_ORDER + event.status, event.lookup_id))
         elif piece_ids & _mentioned(event):
             others = [each for each in event.candidates if each.piece_id not in piece_ids]
-            amended, why = event.model_copy(update={"candidates": others}), explanation(store, event.lookup_id)
+            amended, why = event.model_copy(update={"candidates": others}), _saved_explanation(store, event.lookup_id)
             if event.closest in piece_ids:  # its picture has most of the letter's print
                 amended, why = amended.model_copy(update={"closest": None}), None
             if why:

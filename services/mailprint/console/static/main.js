@@ -1,110 +1,117 @@
-// Wires the page: signing in, refreshing, the address's fragment, and the drop zone.
+// The frame around every page: signing in, the system's health, the menu and the search box.
 
-import * as api from "./api.js";
-import { letterView, lookupView } from "./detail.js";
-import { $, empty, html, link } from "./dom.js";
-import { markChosenLookup, showOverview, showProblems, showRecent } from "./overview.js";
+import { duration } from "./core/format.js";
+import { useHealth } from "./core/health.js";
+import { currentRoute, go, link, useRoute } from "./core/route.js";
+import { useSession } from "./core/session.js";
+import { html, render, useEffect } from "./core/ui.js";
+import { Credentials } from "./pages/credentials.js";
+import { Desk } from "./pages/desk.js";
+import { Journey } from "./pages/journey.js";
+import { Letters } from "./pages/letters.js";
+import { Lookups, tryFile } from "./pages/lookups.js";
+import { Machine } from "./pages/machine.js";
+import { Overview } from "./pages/overview.js";
+import { Refused } from "./pages/refused.js";
+import { Reports } from "./pages/reports.js";
+import { SignIn } from "./pages/sign-in.js";
+import { Empty, submitted } from "./parts/basics.js";
+import { Problems } from "./parts/problems.js";
 
-const REFRESH_MS = 2000;
-let latestDetail = 0;
-let droppedFile = null;
+/** A page is in the menu by its `name`, or else is `under` another. */
+const PAGES = new Map([
+  ["overview", { Page: Overview, name: "Overview" }],
+  ["machine", { Page: Machine, under: "overview" }],
+  ["reports", { Page: Reports, name: "Reports" }],
+  ["desk", { Page: Desk, name: "Desk" }],
+  ["lookups", { Page: Lookups, name: "Lookups" }],
+  ["letters", { Page: Letters, name: "Letters" }],
+  ["journey", { Page: Journey, under: "letters" }],
+  ["refused", { Page: Refused, name: "Refused", role: "operator" }],
+  ["credentials", { Page: Credentials, name: "Credentials", role: "operator" }],
+]);
 
-function setSignedIn(signedIn) {
-  $("main").hidden = $("#find").hidden = !signedIn;
-  $("#login").hidden = signedIn;
+function pageOf({ page, letter, lookup }) {
+  if (letter) return "journey";
+  if (PAGES.has(page) && page !== "journey") return page;
+  return lookup ? "lookups" : "overview";
 }
 
-/** The list stands still under the pointer or the keyboard, so that a click hits what was aimed at. */
-async function refreshRecent() {
-  const status = $("#filter").value;
-  const answers = await api.recentLookups(status);
-  const inUse = $("#recent").matches(":hover, :has(:focus-visible)") && $("#recent a");
-  if (status === $("#filter").value && !inUse) showRecent(answers);
+function verdictOf({ problems, isCutOff }) {
+  if (isCutOff) return ["fault", "No news"];
+  if (!problems) return ["closed", "Asking…"];
+  if (!problems.length) return ["well", "All is well"];
+  return problems[0].severity === "fault" ? ["fault", "Not well"] : ["warning", "Working, with warnings"];
 }
 
-async function refresh() {
-  if (!api.token.get()) return setSignedIn(false);
-  try {
-    const overview = await api.overview();
-    setSignedIn(true);
-    showOverview(overview);
-    if (overview.store) await refreshRecent();
-  } catch (error) {
-    const refused = error instanceof api.Unauthorised;
-    setSignedIn(!refused);
-    if (refused) $("#login-error").textContent = "That token is not the console's.";
-    else showProblems([{ severity: "fault", what: "The console does not answer.", remedy: error.message }]);
-  }
+const Brand = () =>
+  html`<img src="icon.svg" alt="" />
+    <h1>Mailprint</h1>`;
+
+function Header({ page, health, session: { me, signOut } }) {
+  const [tone, verdict] = verdictOf(health);
+  useEffect(() => {
+    document.title = `${verdict} · Mailprint`;
+    return () => (document.title = "Mailprint");
+  }, [verdict]);
+  const menu = [...PAGES].filter(([, { name, role = me.role }]) => name && role === me.role);
+  const current = PAGES.get(page).under ?? page;
+  return html`<header>
+    <${Brand} />
+    <div class="health">
+      <a class="badge ${tone}" href="#"><span role="status">${verdict}</span></a>
+      ${health.problems && html`<span class="muted age">${duration(health.ageS)} ago</span>`}
+    </div>
+    <nav aria-label="Pages">
+      ${menu.map(([key, { name }]) => html`<a href=${link({ page: key })} aria-current=${key === current && "page"}>${name}</a>`)}
+    </nav>
+    <form role="search" onSubmit=${submitted((form) => go({ page: "letters", find: form.get("find") }))}>
+      <input name="find" type="search" placeholder="Letter id, or key=value" aria-label="Find a letter" required />
+    </form>
+    <button title="Signed in as ${me.name}" onClick=${signOut}>Sign out</button>
+  </header>`;
 }
 
-async function keepRefreshing() {
-  if (!document.hidden) await refresh();
-  setTimeout(keepRefreshing, REFRESH_MS);
+/** An image can be dropped on any page. */
+function useDrop() {
+  useEffect(() => {
+    document.ondragover = (event) => event.preventDefault();
+    document.ondrop = (event) => {
+      if (!event.dataTransfer.files.length) return;
+      event.preventDefault();
+      tryFile(event.dataTransfer.files[0], currentRoute().page === "lookups" ? currentRoute() : {});
+    };
+    return () => (document.ondragover = document.ondrop = null);
+  }, []);
 }
 
-/** Shows what `build` gives, unless something else has been asked for meanwhile. */
-async function showDetail(build) {
-  const mine = ++latestDetail;
-  $("#detail").ariaBusy = true;
-  const parts = await build().catch((error) => [html("p", { class: "empty error", role: "alert" }, error.message)]);
-  if (mine !== latestDetail) return;
-  $("#detail").replaceChildren(...parts.filter(Boolean));
-  $("#detail").ariaBusy = false;
+function Console({ route, session }) {
+  const health = useHealth();
+  const page = pageOf(route);
+  const { me, notice } = session;
+  const { Page, role = me.role } = PAGES.get(page);
+  useDrop();
+  useEffect(() => void scrollTo(0, 0), [page, route.letter, route.lookup, route.file]);
+  return html`
+    <${Header} page=${page} health=${health} session=${session} />
+    <main class="stack">
+      ${notice && html`<p class="notice warning row spread" role="alert">${notice}<button onClick=${session.dismissNotice}>Dismiss</button></p>`}
+      <${Problems} problems=${health.problems?.filter(({ severity }) => severity === "fault")} me=${me} />
+      ${role === me.role ? html`<${Page} key=${route.letter} route=${route} health=${health} me=${me} />` : html`<${Empty}>This page is for operators.<//>`}
+    </main>
+  `;
 }
 
-async function forget(pieceId) {
-  await api.forget(pieceId);
-  refresh();
-  return [empty(`${pieceId} is forgotten.`)];
+function App() {
+  const route = useRoute();
+  const session = useSession(route);
+  if (session.me) return html`<${Console} key=${session.me.name} route=${route} session=${session} />`;
+  return html`
+    <header><${Brand} /></header>
+    <main>
+      ${session.me === null ? html`<${SignIn} session=${session} />` : html`<${Empty}>${session.notice ?? "Signing in…"}<//>`}
+    </main>
+  `;
 }
 
-function followFragment() {
-  const { token, lookup, letter } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
-  if (token) {
-    api.token.set(token);
-    history.replaceState(null, "", location.pathname);
-  }
-  if (lookup || letter) droppedFile = null;
-  if (lookup) showDetail(async () => lookupView(await api.inspect(lookup)));
-  if (letter) showDetail(() => letterView(letter, () => showDetail(() => forget(letter))));
-  markChosenLookup();
-}
-
-function inquire(file) {
-  if (!file) return;
-  droppedFile = file;
-  history.replaceState(null, "", location.pathname);
-  markChosenLookup();
-  const { method, dpi } = $("#inquiry").elements;
-  const query = { method: method.value, ...(dpi.value && { dpi: dpi.value }) };
-  showDetail(async () => lookupView(await api.lookUp(file, query), `${file.name} · an inquiry, not recorded`));
-}
-
-document.onsubmit = (event) => event.preventDefault();
-$("#login").onsubmit = ({ target }) => {
-  api.token.set(target.elements.token.value);
-  refresh().then(followFragment);
-};
-$("#find").onsubmit = ({ target }) => {
-  history.pushState(null, "", link("letter", target.elements.piece.value.trim()));
-  followFragment();
-};
-$("#inquiry").onchange = ({ target }) => {
-  inquire(target.files?.[0] ?? droppedFile);
-  if (target.files) target.value = ""; // so that the same file can be chosen again
-};
-document.ondragover = (event) => {
-  event.preventDefault();
-  $("#drop").classList.add("over");
-};
-document.ondragleave = () => $("#drop").classList.remove("over");
-document.ondrop = (event) => {
-  event.preventDefault();
-  $("#drop").classList.remove("over");
-  inquire(event.dataTransfer.files[0]);
-};
-$("#filter").onchange = refresh;
-window.onhashchange = followFragment;
-
-followFragment();
-keepRefreshing();
+render(html`<${App} />`, document.body);

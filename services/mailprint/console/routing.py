@@ -1,0 +1,28 @@
+"""What the routers of the API have in common."""
+
+from fastapi import APIRouter, Depends
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from mailprint.console.access import authorised
+
+BINARY = {"schema": {"type": "string", "format": "binary"}}
+BY_QUERY = "The same with the id in the query, since browsers take the ids `.` and `..` out of a path."
+
+
+class AnyText(PathConvertor):
+    """An id may hold slashes and line breaks. Starlette's `path` drops a last line break, and so mixes up ids."""
+
+    regex = r"[\s\S]{1,128}"
+
+
+register_url_convertor("id", AnyText())
+
+
+def guarded_router() -> APIRouter:
+    """Its routes are the operator's, unless they are marked `open_to` others."""
+    refusals = {401: "No token, or a wrong one", 403: "The token's role does not allow this"}
+    return APIRouter(
+        prefix="/api",
+        dependencies=[Depends(authorised)],
+        responses={status: {"description": text} for status, text in refusals.items()},
+    )
