@@ -187,3 +187,4 @@ def test_compare_tells_a_second_pass_from_a_neighbour_and_from_a_bad_file(run, t
     bad = run("compare", tmp_path / "first", tmp_path / "junk")
     assert bad.exit_code == 2
     assert "junk" in bad.output
+    assert run("compare", tmp_path / "first", tmp_path / "again", "--dpi", "nan").exit_code == 2

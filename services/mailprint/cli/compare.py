@@ -1,6 +1,7 @@
 """`mailprint compare`: tells whether two images show the same letter, with no server."""
 
 import json
+import math
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -84,7 +85,12 @@ def command(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdict and its evidence as JSON.")] = False,
 ) -> None:
-    """Tell whether two images show the same letter. Exits with 0 if they do, 1 if not, and 2 on trouble."""
+    """Tell whether two images show the same letter. Exits with 0 if they do, 1 if not, and 2 on trouble.
+
+    It also says if a camera seems to be set up wrongly.
+    """
+    if dpi is not None and not math.isfinite(dpi):
+        raise typer.BadParameter("give a number such as 200", param_hint="--dpi")
     if picture and picture.suffix.lower() not in (".png", ".jpg", ".jpeg"):
         raise typer.BadParameter("name a .png or .jpg file", param_hint="--picture")
     if picture and picture.exists() and (picture.samefile(first) or picture.samefile(second)):
