@@ -61,8 +61,7 @@ Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_
 
 async def admitted_caller(request: Request, bearer: Bearer) -> Identity:
     backend: Backend = request.app.state.backend
-    route, token = request.scope["route"], bearer.credentials if bearer else ""
-    admitted = _ADMITTED.get(route.endpoint, ("tracker",) if route.name == "read_journey" else ())
+    admitted, token = _ADMITTED.get(request.scope["route"].endpoint, ()), bearer.credentials if bearer else ""
     if hmac.compare_digest(token.encode(), backend.token.encode()):
         return Identity("operator", "operator")
     if "tracker" in admitted and hmac.compare_digest(token.encode(), backend.tracker_token.encode()):

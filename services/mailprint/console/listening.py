@@ -2,9 +2,7 @@
 
 import socket
 import threading
-from collections.abc import Mapping
 from contextlib import ExitStack
-from functools import partial
 from typing import Any
 
 import uvicorn
@@ -30,9 +28,9 @@ def _listen(host: str, port: int, variables: str) -> socket.socket:
     return listener
 
 
-def _server(app: ASGIApp, **options: Any) -> uvicorn.Server:
+def _server(app: ASGIApp, **tls: Any) -> uvicorn.Server:
     limits: dict[str, Any] = {"timeout_graceful_shutdown": 5, "timeout_keep_alive": KEEP_ALIVE_S}
-    config = uvicorn.Config(app, http=ImpatientProtocol, log_config=None, access_log=False, **limits, **options)
+    config = uvicorn.Config(app, http=ImpatientProtocol, log_config=None, access_log=False, **limits, **tls)
     try:
         config.load()
     except OSError as error:
@@ -40,15 +38,14 @@ def _server(app: ASGIApp, **options: Any) -> uvicorn.Server:
     return uvicorn.Server(config)
 
 
-def serve_app(app: ASGIApp, settings: Settings, headers: Mapping[str, str] | None = None) -> None:
-    """Gives every response these headers. Returns when the service is told to stop."""
-    new_server = partial(_server, app, headers=list((headers or {}).items()))
+def serve_app(app: ASGIApp, settings: Settings) -> None:
+    """Returns when the service is told to stop."""
     with ExitStack() as stack:
         plain = _listen(settings.console_host, settings.console_port, "MAILPRINT_CONSOLE_HOST and _PORT")
-        listeners = {new_server(): stack.enter_context(plain)}
+        listeners = {_server(app): stack.enter_context(plain)}
         if settings.tls_certificate:
             secure = _listen(settings.tls_host, settings.tls_port, "MAILPRINT_TLS_HOST and _PORT")
-            server = new_server(ssl_certfile=settings.tls_certificate, ssl_keyfile=settings.tls_key)
+            server = _server(app, ssl_certfile=settings.tls_certificate, ssl_keyfile=settings.tls_key)
             listeners[server] = stack.enter_context(secure)
         life = stack.enter_context(running("console", settings))
         # Off the main thread, uvicorn leaves the signals to `running`.
