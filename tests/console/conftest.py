@@ -58,7 +58,7 @@ def open_page(browser):
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: dialog.accept() if dialog.type == "confirm" else faults.append(dialog.message))
         page.visit = lambda **route: page.goto(f"{base}#{urlencode(route)}")
-        page.part = lambda name: page.get_by_role("region", name=name, exact=True)
+        page.part = lambda name: page.locator(f'section[aria-label="{name}"]')
         page.goto(link)
         page.locator(".health, .sign-in").wait_for()
         return page

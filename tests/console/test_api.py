@@ -19,6 +19,13 @@ def test_every_operation_in_the_openapi_file_needs_the_token(api):
                 assert httpx.request(method, url, headers=headers).status_code == 401
 
 
+@pytest.mark.parametrize("path", ["", "main.js", "api/overview", "api/letters/none"])
+def test_no_reply_is_cached_or_may_load_from_elsewhere(api, path):
+    headers = api.get(path).headers
+    assert headers["Cache-Control"] == "no-store"
+    assert headers["Content-Security-Policy"].startswith("default-src 'self'")
+
+
 @pytest.mark.parametrize(("method", "status"), [("fingerprint", "match"), ("graph", "ranked"), ("texture", "ranked")])
 def test_an_inquiry_is_answered_and_records_nothing(site, client, api, method, status):
     first, second = site.new_letter()

@@ -33,7 +33,7 @@ def page(open_page, own_site):
 
 
 def test_an_empty_system_says_how_to_get_mail_in(open_page, own_site):
-    """It runs first."""
+    """It comes before the tests that store letters."""
     page = open_page(own_site.endpoints.console_url)
     expect(page.part("No mail has come yet")).to_contain_text(f"send mail/first --data {own_site.system.folder.path}")
 
@@ -62,11 +62,15 @@ def test_a_suspended_broker_is_the_only_problem_and_a_fresh_page_shows_it(open_p
     folder = own_site.system.folder.path
     with frozen(pid_of(own_site, "rabbitmq")):
         fresh = open_page(own_site.endpoints.console_url)
+        for name in ("reports", "desk", "letters", "refused", "reports", "overview"):  # whose requests all hang
+            page.visit(page=name)
+            page.wait_for_timeout(200)
         seen = set()
         while own_site.api.get("api/overview").json()["services"].get("matcher"):  # until they fall silent too
             seen.update(each["kind"] for each in own_site.api.get("api/overview").json()["problems"])
             page.wait_for_timeout(500)
         assert seen == {"server"}
+        assert "Not well" in page.locator(".health").inner_text()
         for each in (page, fresh):
             expect(each.locator(".problems li")).to_have_count(1)
             expect(each.locator(".problems li")).to_contain_text("RabbitMQ does not answer")

@@ -88,16 +88,16 @@ def test_a_letter_that_is_sent_again_counts_once(site, api):
 def test_forty_machines_show_at_once_on_a_wall_with_the_worst_first(open_page, site, client):
     first, second = site.new_letter()
     client.store(first)
-    for number in range(39):
+    for number in range(9000, 9039):
         client.lookup(second, machine=str(number))
-    client.lookup(site.new_letter()[1], machine="39")
+    client.lookup(site.new_letter()[1], machine="9039")
     page = open_page(site.endpoints.console_url, viewport=WALL)
-    machines = page.locator(".machine strong", has_text=re.compile(r"^\d+$"))
+    machines = page.locator(".machine strong", has_text=re.compile(r"^90\d\d$"))
     expect(machines).to_have_count(40)
-    expect(machines.first).to_have_text("39")
+    expect(machines.first).to_have_text("9039")
     expect(page.locator(".machine").nth(39)).to_be_in_viewport(ratio=1)
     machines.first.click()
-    expect(page.get_by_role("heading", name="39")).to_be_visible()
+    expect(page.get_by_role("heading", name="9039")).to_be_visible()
     expect(page.part("Now").get_by_label("Identified", exact=True)).to_contain_text("0.0%")
 
 

@@ -68,33 +68,22 @@ class Monitor:
         self._dead_letters = 0
         self._redis = Probe("Redis", self._ask_redis, patience_s)
         self._broker = Probe("RabbitMQ", self._ask_broker, patience_s)
-        self._subscriptions = Probe("RabbitMQ", lambda: subscription_states(settings, store), patience_s)
+        self._subscriptions = Probe("Redis or RabbitMQ", lambda: subscription_states(settings, store), patience_s)
 
     def survey(self) -> Overview:
-        remedies = self._remedies
-        overview = Overview(
-            sending_mail=remedies.sending_mail(), if_the_console_stops=remedies.start_service("console")
-        )
-        found = overview.problems
-
-        def answer_of[T](server: Server, result: Callable[[], T]) -> T | None:
-            try:
-                return result()
-            except UserError as error:
-                what = f"{_WHILE_DOWN[server]} ({error})."
-                found.append(Problem("fault", "server", what, remedies.start_server(server)))
-                return None
-
-        asked = self._redis.start(), self._broker.start()
-        redis, broker = answer_of("redis", asked[0]), answer_of("rabbitmq", asked[1])
+        remedies, found = self._remedies, list[Problem]()
+        overview = Overview(found, sending_mail=remedies.sending_mail())
+        overview.if_the_console_stops = remedies.start_service("console")
+        of_redis, of_broker = self._redis.start(), self._broker.start()
+        redis, broker = self._answer("redis", of_redis, found), self._answer("rabbitmq", of_broker, found)
         if broker and broker.has_alarm:
             what = "RabbitMQ has raised a memory or disk alarm, and takes no message."
             found.append(Problem("fault", "server", what, "Free disk space or memory on its machine."))
         if redis and broker:
-            overview.subscriptions = answer_of("rabbitmq", self._subscriptions.start()) or []
+            overview.subscriptions = self._subscription_states(found)
             if not found:  # while a server is down the services wait for it, and starting them would not help
                 found += problems.of_services(redis.services, broker.queues, remedies)
-            found += problems.of_backlog(broker.queues, redis.services, remedies)
+                found += problems.of_backlog(broker.queues, redis.services, remedies)
         if redis:
             overview.services, overview.store = redis.services, redis.store
             overview.index, overview.activity = redis.index, redis.traffic
@@ -109,6 +98,22 @@ class Monitor:
     def follow_machines(self) -> None:
         """Brings their standings up to date, as each survey does, and waits for nothing."""
         self._redis.start()
+
+    def _answer[T](self, server: Server, result: Callable[[], T], found: list[Problem]) -> T | None:
+        try:
+            return result()
+        except UserError as error:
+            what = f"{_WHILE_DOWN[server]} ({error})."
+            found.append(Problem("fault", "server", what, self._remedies.start_server(server)))
+            return None
+
+    def _subscription_states(self, found: list[Problem]) -> list[SubscriptionState]:
+        try:
+            return self._subscriptions.start()()
+        except UserError as error:
+            what = f"A server has just stopped answering ({error})."
+            found.append(Problem("fault", "server", what, "Look again in a few seconds, to learn which."))
+            return []
 
     def _ask_redis(self) -> _OfRedis:
         store, remedies = self._store, self._remedies

@@ -11,7 +11,7 @@ from mailprint.client.journeys import NO_LETTER_HEADER
 from mailprint.console import journeys
 from mailprint.console.access import System, open_to
 from mailprint.console.erasure import erase_letters
-from mailprint.console.routing import BINARY, BY_QUERY, guarded_router
+from mailprint.console.routing import BINARY, BY_QUERY, MISSING, guarded_router
 from mailprint.console.upright import is_upside_down
 from mailprint.messages.fields import Id
 from mailprint.messages.formats import jsonable
@@ -35,8 +35,8 @@ def no_such_letter() -> HTTPException:
     return HTTPException(404, "no such letter: it was never stored, has expired or was forgotten", NO_LETTER_HEADER)
 
 
-@router.get("/letter", response_model=Journey, description=BY_QUERY)
-@router.get("/letters/{piece_id:id}", response_model=Journey)
+@router.get("/letter", response_model=Journey, responses=MISSING, description=BY_QUERY)
+@router.get("/letters/{piece_id:id}", response_model=Journey, responses=MISSING)
 @open_to("desk", "tracker")
 def read_journey(system: System, piece_id: str) -> Any:
     """All that is known of a letter, by any of its ids."""
@@ -60,8 +60,8 @@ def forget_letter(system: System, piece_id: Id) -> Forgotten:
     return Forgotten(was_stored=erase_letters(system.settings, system.store, [piece_id])[piece_id])
 
 
-@router.get("/ink", response_class=Response, responses=_PNG, description=BY_QUERY)
-@router.get("/ink/{piece_id:id}", response_class=Response, responses=_PNG)
+@router.get("/ink", response_class=Response, responses=_PNG | MISSING, description=BY_QUERY)
+@router.get("/ink/{piece_id:id}", response_class=Response, responses=_PNG | MISSING)
 @open_to("desk")
 def draw_ink(system: System, piece_id: str) -> Response:
     """What is kept of the letter's image, lying as it was fed."""

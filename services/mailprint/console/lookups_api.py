@@ -7,7 +7,7 @@ from fastapi import Depends, HTTPException, Query, Request
 from mailprint.client.client import build_request
 from mailprint.console.access import System, open_to
 from mailprint.console.inspection import Inspection, inspect, inspect_recorded
-from mailprint.console.routing import BINARY, BY_QUERY, guarded_router
+from mailprint.console.routing import BINARY, BY_QUERY, MISSING, guarded_router
 from mailprint.console.tracking_api import limited_body
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.fields import MAX_BODY_BYTES, Method
@@ -56,8 +56,8 @@ def list_recent_lookups(
     return recent.recent_lookups(system.store, set(status or recent.KEPT), machine)[: recent.LISTED]
 
 
-@router.get("/lookup", response_model_exclude_none=True, description=BY_QUERY)
-@router.get("/lookups/{lookup_id:id}", response_model_exclude_none=True)
+@router.get("/lookup", responses=MISSING, response_model_exclude_none=True, description=BY_QUERY)
+@router.get("/lookups/{lookup_id:id}", responses=MISSING, response_model_exclude_none=True)
 @open_to("desk")
 def inspect_lookup(system: System, lookup_id: str) -> Inspection:
     """Any lookup within the retention. Only a recent one has its picture and evidence."""

@@ -66,7 +66,7 @@ class UnderUp(Remedies):
         return self.folder / "logs" / f"{role}-1.log"
 
     def _restart(self, log: Path) -> str:
-        return f"If it is not back in a minute, read {log}, then stop `{self.command('up')}` and start it again."
+        return f"If this lasts a minute, read {log}, then stop `{self.command('up')}` and start it again."
 
 
 class UnderCompose(Remedies):

@@ -4,7 +4,7 @@ import { duration } from "./core/format.js";
 import { useHealth } from "./core/health.js";
 import { currentRoute, go, link, useRoute } from "./core/route.js";
 import { useSession } from "./core/session.js";
-import { html, render, useEffect } from "./core/ui.js";
+import { html, render, useEffect, useErrorBoundary } from "./core/ui.js";
 import { Credentials } from "./pages/credentials.js";
 import { Desk } from "./pages/desk.js";
 import { Journey } from "./pages/journey.js";
@@ -15,7 +15,7 @@ import { Overview } from "./pages/overview.js";
 import { Refused } from "./pages/refused.js";
 import { Reports } from "./pages/reports.js";
 import { SignIn } from "./pages/sign-in.js";
-import { Empty, submitted } from "./parts/basics.js";
+import { Empty, Failed, submitted } from "./parts/basics.js";
 import { Problems } from "./parts/problems.js";
 
 /** A page is in the menu by its `name`, or else is `under` another. */
@@ -63,7 +63,9 @@ function Header({ page, health, session: { me, signOut } }) {
       ${health.problems && html`<span class="muted age">${duration(health.ageS)} ago</span>`}
     </div>
     <nav aria-label="Pages">
-      ${menu.map(([key, { name }]) => html`<a href=${link({ page: key })} aria-current=${key === current && "page"}>${name}</a>`)}
+      ${menu.map(
+        ([key, { name }]) => html`<a href=${link({ page: key })} aria-current=${key === current && "page"}>${name}</a>`,
+      )}
     </nav>
     <form role="search" onSubmit=${submitted((form) => go({ page: "letters", find: form.get("find") }))}>
       <input name="find" type="search" placeholder="Letter id, or key=value" aria-label="Find a letter" required />
@@ -85,19 +87,31 @@ function useDrop() {
   }, []);
 }
 
+/** A page that breaks must not stop the header from telling the truth. */
+function Content({ page, ...props }) {
+  const [error] = useErrorBoundary((thrown) => reportError(thrown));
+  const { Page, role = props.me.role } = PAGES.get(page);
+  if (error) return html`<${Failed} what="This page could not be shown" error=${error} />`;
+  return role === props.me.role ? html`<${Page} ...${props} />` : html`<${Empty}>This page is for operators.<//>`;
+}
+
 function Console({ route, session }) {
   const health = useHealth();
   const page = pageOf(route);
   const { me, notice } = session;
-  const { Page, role = me.role } = PAGES.get(page);
   useDrop();
   useEffect(() => void scrollTo(0, 0), [page, route.letter, route.lookup, route.file]);
   return html`
     <${Header} page=${page} health=${health} session=${session} />
     <main class="stack">
-      ${notice && html`<p class="notice warning row spread" role="alert">${notice}<button onClick=${session.dismissNotice}>Dismiss</button></p>`}
+      ${
+        notice &&
+        html`<p class="notice warning row spread" role="alert">
+          ${notice}<button onClick=${session.dismissNotice}>Dismiss</button>
+        </p>`
+      }
       <${Problems} problems=${health.problems?.filter(({ severity }) => severity === "fault")} me=${me} />
-      ${role === me.role ? html`<${Page} key=${route.letter} route=${route} health=${health} me=${me} />` : html`<${Empty}>This page is for operators.<//>`}
+      <${Content} key=${[page, route.letter].join()} page=${page} route=${route} health=${health} me=${me} />
     </main>
   `;
 }
@@ -109,7 +123,11 @@ function App() {
   return html`
     <header><${Brand} /></header>
     <main>
-      ${session.me === null ? html`<${SignIn} session=${session} />` : html`<${Empty}>${session.notice ?? "Signing in…"}<//>`}
+      ${
+        session.me === null
+          ? html`<${SignIn} session=${session} />`
+          : html`<${Empty}>${session.notice ?? "Signing in…"}<//>`
+      }
     </main>
   `;
 }

@@ -11,19 +11,19 @@ export const me = (token) => get("me", {}, { token, ...LIVE });
 export const overview = () => get("overview", {}, LIVE);
 export const acceptWarnings = (machine) => call("DELETE", "warnings", { query: { machine } });
 
-export const recentLookups = (query) => get("lookups", query, LIVE);
-export const inspect = (lookup_id) => get("lookup", { lookup_id });
-export const cases = (query) => get("cases", query);
-export const report = (query) => get("report", query);
-export const findLetters = (query) => get("letters", query);
-export const journey = (piece_id) => get("letter", { piece_id }).catch(nullIfMissing);
+export const recentLookups = (query, signal) => get("lookups", query, { signal, ...LIVE });
+export const inspect = (lookup_id, signal) => get("lookup", { lookup_id }, { signal });
+export const cases = (query, signal) => get("cases", query, { signal });
+export const report = (query, signal) => get("report", query, { signal });
+export const findLetters = (query, signal) => get("letters", query, { signal });
+export const journey = (piece_id, signal) => get("letter", { piece_id }, { signal }).catch(nullIfMissing);
 export const forget = (piece_id) => call("DELETE", "letter", { query: { piece_id } });
 
-export const deadLetters = () => get("dead-letters");
+export const deadLetters = (signal) => get("dead-letters", {}, { signal });
 export const replay = (event_ids) => post("dead-letters/replay", { event_ids });
 export const discard = (event_ids) => post("dead-letters/discard", { event_ids });
 
-export const credentials = () => get("credentials");
+export const credentials = (signal) => get("credentials", {}, { signal });
 export const issueCredential = (name, role) => post("credentials", { name, role });
 export const revokeCredential = (name) => call("DELETE", `credentials/${name}`);
 
@@ -32,18 +32,18 @@ export function correct(corrects, piece_id, by) {
   return post("messages/correction", { correction_id, corrects, piece_id, by });
 }
 
-export async function lookUp(file, query) {
+export async function lookUp(file, query, signal) {
   if (file.size > LARGEST_FILE) {
     throw new Failure(`it has ${Math.ceil(file.size / 2 ** 20)} MiB, over the limit of 15 MiB`);
   }
   const body = await file.arrayBuffer().catch(() => {
     throw new Failure("it cannot be read: it may be a folder, or have been moved");
   });
-  return callForJson("POST", "lookups", { query, body });
+  return callForJson("POST", "lookups", { query, body, signal });
 }
 
-export async function ink(piece_id) {
-  const { headers, content } = await call("GET", "ink", { query: { piece_id } });
+export async function ink(piece_id, signal) {
+  const { headers, content } = await call("GET", "ink", { query: { piece_id }, signal });
   return { content, upsideDown: headers.get("Mailprint-Upside-Down") === "true" };
 }
 

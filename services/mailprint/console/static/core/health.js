@@ -8,6 +8,15 @@ import { useRef } from "./ui.js";
 const EVERY_MS = 2000;
 const PARTS = ["activity", "store", "queues"];
 
+function silence({ data, error }, ageS) {
+  const cause = error?.message ?? "the console does not answer";
+  // The console cannot check a desk's token without Redis, and says so.
+  const remedy = error?.status
+    ? "Tell an operator."
+    : `Check this computer's network. ${data?.if_the_console_stops ?? ""}`;
+  return { severity: "fault", what: `There has been no news for ${duration(ageS)}: ${cause}.`, remedy };
+}
+
 /** Each part is `{ value, at, stale }`, or absent if it has never come. `problems` is absent until there is news. */
 export function useHealth() {
   const lastKnown = useRef({}).current;
@@ -26,15 +35,9 @@ export function useHealth() {
     name,
     { ...part, stale: isCutOff || !overview?.[name] },
   ]);
-  const silence = {
-    severity: "fault",
-    kind: "console",
-    what: `Nothing has been known of the system for ${duration(ageS)}: ${loaded.error?.message ?? "the console does not answer"}.`,
-    remedy: `Check this computer's network. ${overview?.if_the_console_stops ?? ""}`,
-  };
   return {
     ...Object.fromEntries(parts),
-    problems: isCutOff ? [silence] : overview?.problems,
+    problems: isCutOff ? [silence(loaded, ageS)] : overview?.problems,
     isCutOff,
     ageS,
     sendingMail: overview?.sending_mail,

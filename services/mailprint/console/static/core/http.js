@@ -38,7 +38,7 @@ function reasonIn(text, status) {
 }
 
 /** Gives the reply's headers and its whole body. */
-export async function call(method, path, { query = {}, json, body, token, patienceMs = PATIENCE_MS } = {}) {
+export async function call(method, path, { query = {}, json, body, token, signal, patienceMs = PATIENCE_MS } = {}) {
   const headers = { Authorization: `Bearer ${token ?? savedToken.get()}` };
   if (json) [body, headers["Content-Type"]] = [JSON.stringify(json), "application/json"];
   let response, content;
@@ -47,7 +47,7 @@ export async function call(method, path, { query = {}, json, body, token, patien
       method,
       headers,
       body,
-      signal: AbortSignal.timeout(patienceMs),
+      signal: AbortSignal.any([signal ?? [], AbortSignal.timeout(patienceMs)].flat()),
     });
     content = await response.blob();
   } catch (error) {

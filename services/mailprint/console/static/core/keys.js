@@ -1,4 +1,4 @@
-// Keys that work anywhere on the page, except while typing.
+// Keys that work anywhere on the page, except in a field. Escape leaves the field.
 
 import { useLayoutEffect } from "./ui.js";
 
@@ -6,7 +6,9 @@ import { useLayoutEffect } from "./ui.js";
 export function useKeys(actions) {
   useLayoutEffect(() => {
     function handle(event) {
-      if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, select, textarea")) return;
+      const field = event.target.closest("input, select");
+      if (field && event.key === "Escape") field.blur();
+      if (field || event.ctrlKey || event.metaKey || event.altKey) return;
       const name = event.key.length === 1 ? event.key.toLowerCase() : `${event.shiftKey ? "Shift+" : ""}${event.key}`;
       if (actions[name] && actions[name](event) !== false) event.preventDefault();
     }

@@ -6,6 +6,7 @@ const GRACE_MS = 5000;
 
 /**
  * What `load` gives, loaded anew whenever `inputs` change, and `everyMs` after each answer.
+ * `load` gets a signal to give up by: a browser has only six connections, and the overview must always get one.
  * After a failure the last `data` stays, with the time `at` which it came. Data of other inputs is never given.
  */
 export function useLoaded(load, inputs, everyMs = null) {
@@ -13,20 +14,20 @@ export function useLoaded(load, inputs, everyMs = null) {
   const [state, setState] = useState({});
   const [reloads, setReloads] = useState(0);
   useEffect(() => {
-    let isWanted = true;
+    const unwanted = new AbortController();
     let timer;
     async function refresh() {
-      const news = await load().then(
+      const news = await load(unwanted.signal).then(
         (data) => ({ data, at: Date.now(), error: null }),
         (error) => ({ error }),
       );
-      if (!isWanted) return;
+      if (unwanted.signal.aborted) return;
       setState((before) => ({ ...(before.key === key && before), ...news, key }));
       if (everyMs) timer = setTimeout(refresh, everyMs);
     }
     refresh();
     return () => {
-      isWanted = false;
+      unwanted.abort();
       clearTimeout(timer);
     };
   }, [key, reloads]);
@@ -37,11 +38,11 @@ export function useLoaded(load, inputs, everyMs = null) {
 export function usePages(loadPage, field, inputs, everyMs) {
   const wanted = useRef(1);
   useEffect(() => void (wanted.current = 1), [JSON.stringify(inputs)]);
-  async function load() {
+  async function load(signal) {
     const rows = [];
     let after = null;
     for (let number = 0; number < wanted.current && (after || !number); number++) {
-      const page = await loadPage(after);
+      const page = await loadPage(after, signal);
       rows.push(...page[field]);
       after = page.next;
     }

@@ -1,4 +1,4 @@
-// Preact, with templates that need no build step. Values only ever become text, so nothing that a sorter sends is markup.
+// Preact, with templates that need no build step. Values only ever become text, never markup.
 
 import htm from "../vendor/htm.js";
 import { h } from "../vendor/preact.js";
@@ -17,4 +17,4 @@ export function html(strings, ...values) {
 }
 
 export { render } from "../vendor/preact.js";
-export { useEffect, useLayoutEffect, useRef, useState } from "../vendor/hooks.js";
+export { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "../vendor/hooks.js";

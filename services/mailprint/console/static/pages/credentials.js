@@ -20,7 +20,14 @@ function Issued({ issued: { name, role, token, console_url, amqp_url, exchange, 
   return html`<div class="notice well stack fields" role="status">
     <strong>Copy these to ${name} now. Its token cannot be shown again.</strong>
     ${Object.entries(values).map(field)}
-    ${ca_certificate && html`<div><${Download} name="mailprint-ca.pem" load=${() => new Blob([ca_certificate])}>Download the certificate to trust<//></div>`}
+    ${
+      ca_certificate &&
+      html`<div>
+        <${Download} name="mailprint-ca.pem" load=${() => new Blob([ca_certificate])}>
+          Download the certificate to trust
+        <//>
+      </div>`
+    }
   </div>`;
 }
 
@@ -59,12 +66,12 @@ export function Credentials() {
       </p>
       <form class="row fields" onSubmit=${submitted(issue.run)}>
         <label>Name<input name="name" placeholder="sorter-7" maxlength="64" required /></label>
-        <label
-          >Role<select name="role">
+        <label>
+          Role<select name="role">
             <option>sorter</option>
             <option>desk</option>
-          </select></label
-        >
+          </select>
+        </label>
         <button class="primary" disabled=${issue.busy}>Add</button>
       </form>
       <${Failed} what="Could not add it" error=${issue.error} />

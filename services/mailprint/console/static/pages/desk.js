@@ -4,7 +4,7 @@ import * as api from "../core/api.js";
 import { count, counted } from "../core/format.js";
 import { machinesOf } from "../core/health.js";
 import { usePages } from "../core/loading.js";
-import { goInstead, link } from "../core/route.js";
+import { currentRoute, goInstead, link } from "../core/route.js";
 import { html, useEffect, useState } from "../core/ui.js";
 import { Empty, Loaded, ShowMore } from "../parts/basics.js";
 import { Filter, MachineFilter } from "../parts/filters.js";
@@ -24,7 +24,12 @@ const summaryOf = ({ status, candidates, why }) =>
 
 export function Desk({ route, health, me }) {
   const { status, machine, lookup } = route;
-  const queue = usePages((after) => api.cases({ status, machine, after }), "cases", [status, machine], EVERY_MS);
+  const queue = usePages(
+    (after, signal) => api.cases({ status, machine, after }, signal),
+    "cases",
+    [status, machine],
+    EVERY_MS,
+  );
   const [corrections, setCorrections] = useState([]); // the history hears of them a moment later
   const resolved = new Set(corrections.map((each) => each.corrects));
   const rows = queue.data?.rows.map((row) => ({ ...row, summary: summaryOf(row) })) ?? [];
@@ -37,7 +42,8 @@ export function Desk({ route, health, me }) {
   function goOn(correction) {
     const place = open.findIndex((row) => row.lookup_id === lookup);
     setCorrections((before) => [...before, correction]);
-    goInstead({ ...route, lookup: (open[place + 1] ?? open[place - 1])?.lookup_id });
+    const isStillOpen = currentRoute().lookup === lookup; // saving can take a while
+    if (isStillOpen) goInstead({ ...route, lookup: (open[place + 1] ?? open[place - 1])?.lookup_id });
   }
 
   const last = corrections.at(-1);
@@ -71,9 +77,9 @@ export function Desk({ route, health, me }) {
     }
     ${
       lookup === undefined
-        ? html`<${Empty}
-            >Lookups that end in ambiguous or no match wait here until a person says which letter they showed.<//
-          >`
+        ? html`<${Empty}>
+            Lookups that end in ambiguous or no match wait here until a person says which letter they showed.
+          <//>`
         : html`<${RecordedLookup} key=${lookup} id=${lookup} me=${me} onResolved=${goOn} />`
     }
   `;

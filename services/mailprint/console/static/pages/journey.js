@@ -104,7 +104,7 @@ function particularsOf({ feeds, tray, due, category, machine, expires_at }) {
 
 /** Give it the letter's id as its key. */
 export function Journey({ route: { letter: id }, me }) {
-  const loaded = useLoaded(() => api.journey(id), [id], EVERY_MS);
+  const loaded = useLoaded((signal) => api.journey(id, signal), [id], EVERY_MS);
   const forget = useAction(() => api.forget(id));
   if (forget.result) return html`<p class="notice well" role="status"><span class="id">${id}</span> is forgotten.</p>`;
   const askToForget = () => confirm(`Erase ${id} and its journey for good?`) && forget.run();
@@ -112,26 +112,36 @@ export function Journey({ route: { letter: id }, me }) {
     <div class="heading">
       <${Badge} tone=${stateOf(journey)} />
       <h2 class="title">The journey of <span class="id">${id}</span></h2>
-      ${me.role === "operator" && html`<button class="danger" disabled=${forget.busy} onClick=${askToForget}>Forget this letter</button>`}
+      ${
+        me.role === "operator" &&
+        html`<button class="danger" disabled=${forget.busy} onClick=${askToForget}>Forget this letter</button>`
+      }
     </div>
     <div class="columns">
       <${Card} title="Letter">
         <${StoredInk} id=${journey.replaced_by ?? id} />
         <${Facts} entries=${particularsOf(journey)} />
         <h3>Metadata</h3>
-        ${Object.keys(journey.metadata).length ? html`<${Facts} entries=${Object.entries(journey.metadata)} />` : html`<p class="muted">It has none.</p>`}
+        ${
+          Object.keys(journey.metadata).length
+            ? html`<${Facts} entries=${Object.entries(journey.metadata)} />`
+            : html`<p class="muted">It has none.</p>`
+        }
       <//>
       <${Card} title="Steps">
-        ${!journey.steps && html`<p class="notice warning">The history does not answer, so only the passes are shown.</p>`}
+        ${
+          !journey.steps &&
+          html`<p class="notice warning">The history does not answer, so only the passes are shown.</p>`
+        }
         <ol class="journey">
           ${stepsOf(journey).map((step) => html`<${Step} step=${step} journey=${journey} />`)}
         </ol>
       <//>
     </div>
   `;
-  const missing = html`<${Empty}
-    >No letter has the id “<span class="id">${id}</span>”. It was never stored, has expired or was forgotten.<//
-  >`;
+  const missing = html`<${Empty}>
+    No letter has the id “<span class="id">${id}</span>”. It was never stored, has expired or was forgotten.
+  <//>`;
   return html`
     ${
       forget.error &&

@@ -19,16 +19,16 @@ const STATES = {
 const LONGEST_ID = 128;
 
 /** Where the text of the search box leads. It is an id as it stands, an id without its outer spaces, or KEY=VALUE. */
-async function destinationOf(text) {
+async function destinationOf(text, signal) {
   for (const id of new Set([text, text.trim()])) {
-    if (id && [...id].length <= LONGEST_ID && (await api.journey(id))) return { letter: id };
+    if (id && [...id].length <= LONGEST_ID && (await api.journey(id, signal))) return { letter: id };
   }
   const [, key, value] = text.match(/^([^=:]+)[=:](.*)$/) ?? [];
   return key ? { page: "letters", where: `${key.trim()}:${value.trim()}` } : null;
 }
 
 function Finding({ text }) {
-  const { data, error } = useLoaded(() => destinationOf(text), [text]);
+  const { data, error } = useLoaded((signal) => destinationOf(text, signal), [text]);
   useEffect(() => void (data && goInstead(data)), [data]);
   if (error) return html`<${Failed} what="Could not search for ${text}" error=${error} />`;
   if (data !== null) return html`<${Empty}>Searching…<//>`;
@@ -64,18 +64,29 @@ function Conditions({ route }) {
     ${pairs.map(
       ([key = "", value = ""], n) =>
         html`<div class="row">
-          ${field("Metadata key", "key", { defaultValue: key, placeholder: "postcode", pattern: "[^:]*", title: "A key without a colon" })}
+          ${field("Metadata key", "key", {
+            defaultValue: key,
+            placeholder: "postcode",
+            pattern: "[^:]*",
+            title: "A key without a colon",
+          })}
           ${field("Value", "value", { defaultValue: value, placeholder: "01067", onInput: requireKey })}
-          ${n === pairs.length - 1 && html`<button type="button" onClick=${() => setPairs([...pairs, []])}>Add a key</button>`}
+          ${
+            n === pairs.length - 1 &&
+            html`<button type="button" onClick=${() => setPairs([...pairs, []])}>Add a key</button>`
+          }
         </div>`,
     )}
     <div class="row">
-      <label
-        >State<select name="state">
-          ${Object.entries(STATES).map(([state, text]) => html`<option value=${state} defaultSelected=${state === route.state}>${text}</option>`)}
-        </select></label
-      >
-      ${field("Machine", "machine", { size: 12 })}${field("Tray", "tray", { size: 8 })}${time("Stored from", "since")}${time("Stored until", "until")}
+      <label>
+        State<select name="state">
+          ${Object.entries(STATES).map(
+            ([state, text]) => html`<option value=${state} defaultSelected=${state === route.state}>${text}</option>`,
+          )}
+        </select>
+      </label>
+      ${field("Machine", "machine", { size: 12 })} ${field("Tray", "tray", { size: 8 })} ${time("Stored from", "since")}
+      ${time("Stored until", "until")}
       <button class="primary">Find letters</button>
     </div>
   </form>`;
@@ -87,6 +98,14 @@ export function Letters({ route }) {
   return html`
     ${find && html`<${Finding} text=${find} />`}
     <${Card} title="Search"><${Conditions} key=${link(query)} route=${route} /><//>
-    ${!find && html`<${LetterTable} title="Letters" query=${query} file="letters.csv" ifNone="No letter meets these conditions." />`}
+    ${
+      !find &&
+      html`<${LetterTable}
+        title="Letters"
+        query=${query}
+        file="letters.csv"
+        ifNone="No letter meets these conditions."
+      />`
+    }
   `;
 }

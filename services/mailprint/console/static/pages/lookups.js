@@ -31,7 +31,7 @@ export function tryFile(file, route = {}) {
 
 function TriedFile({ file }) {
   const [options, setOptions] = useState({ method: "fingerprint" });
-  const { data, error, at } = useLoaded(() => api.lookUp(file, options), [options]);
+  const { data, error, at } = useLoaded((signal) => api.lookUp(file, options, signal), [options]);
   const change = ({ target }) => setOptions({ ...options, [target.name]: target.value || null });
   return html`
     <div class="row" onChange=${change}>
@@ -69,7 +69,7 @@ function Chooser({ route }) {
 export function Lookups({ route, health, me }) {
   const { status, machine, lookup } = route;
   const query = { machine, status: status === "failed" ? ["ambiguous", "no_match"] : status };
-  const recent = useLoaded(() => api.recentLookups(query), [query], EVERY_MS);
+  const recent = useLoaded((signal) => api.recentLookups(query, signal), [query], EVERY_MS);
   const file = /^\d+$/.test(route.file) && triedFiles[route.file];
   const showList = (answers) =>
     answers.length

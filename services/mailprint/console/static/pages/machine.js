@@ -28,7 +28,11 @@ export function Machine({ route, health, me }) {
       me=${me}
       onAccepted=${health.reload}
     />
-    ${activity && !flow && html`<p class="notice closed">No machine of this name has been heard from in the last week.</p>`}
+    ${
+      activity &&
+      !flow &&
+      html`<p class="notice closed">No machine of this name has been heard from in the last week.</p>`
+    }
     <section aria-label="Now">
       <${Tiles}>
         <${FlowTiles} flow=${flow} part=${activity} />

@@ -46,9 +46,9 @@ function Traffic({ activity }) {
   }));
   const ticks = activity.stale ? [bars[0].label, bars.at(-1).label] : ["5 minutes ago", "now"];
   return html`<${Card} title="Lookups a second" tools=${html`<${Legend} series=${SERIES} />`}>
-    <${Dated} ...${activity}
-      ><${Chart} title="Lookups a second, over five minutes" series=${SERIES} bars=${bars} ticks=${ticks}
-    /><//>
+    <${Dated} ...${activity}>
+      <${Chart} title="Lookups a second, over five minutes" series=${SERIES} bars=${bars} ticks=${ticks} />
+    <//>
   <//>`;
 }
 
@@ -81,9 +81,9 @@ const Machine = ({ name, flow }) =>
 
 function Machines({ activity }) {
   const { machines, worst_first } = activity.value;
-  const note = html`<span class="muted"
-    >${counted(worst_first.length, "machine")}, the worst first, with the share identified in 5 minutes</span
-  >`;
+  const note = html`<span class="muted">
+    ${counted(worst_first.length, "machine")}, the worst first, with the share identified in 5 minutes
+  </span>`;
   return html`<${Card} title="Machines" tools=${note}>
     <${Dated} ...${activity}>
       <ul class="machines">
@@ -101,7 +101,11 @@ const GettingMailIn = ({ commands, me }) =>
     <pre>${commands.join("\n")}</pre>
     <p>
       To connect a sorter,
-      ${me.role === "operator" ? html`<a href=${link({ page: "credentials" })}>give it a credential</a>` : "ask an operator for a credential"}.
+      ${
+        me.role === "operator"
+          ? html`<a href=${link({ page: "credentials" })}>give it a credential</a>`
+          : "ask an operator for a credential"
+      }.
       It can then send over AMQP, or over HTTP to <code>${location.origin}/api/messages/first_pass</code> and
       <code>…/lookup</code>.
     </p>

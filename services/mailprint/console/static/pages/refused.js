@@ -38,10 +38,9 @@ function Messages({ messages, action }) {
     <div class="row">
       <button disabled=${!isIdle} onClick=${() => action.run(api.replay, ids(chosen), "Replayed")}>Replay</button>
       <button disabled=${!isIdle} class="danger" onClick=${discard}>Discard</button>
-      <span class="muted"
-        >${chosen.length} of ${counted(messages.length, "message")} chosen. One that is refused again comes back
-        here.</span
-      >
+      <span class="muted">
+        ${chosen.length} of ${counted(messages.length, "message")} chosen. One that is refused again comes back here.
+      </span>
     </div>
     <${Table} columns=${[boxes, ...COLUMNS]} rows=${messages.slice(0, shown)} />
     <${ShowMore} more=${messages.length > shown && (() => setShown(2 * shown))} />

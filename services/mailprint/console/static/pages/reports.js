@@ -34,7 +34,7 @@ const mostOverdueFirst = (one, other) => other.overdue - one.overdue || other.st
 function Groups({ title, route, by, file, columns, order, tools, rowsAtOnce = Infinity }) {
   const [shown, setShown] = useState(rowsAtOnce);
   const query = () => ({ ...spanOf(route), by });
-  const report = useLoaded(() => api.report(query()), [...periodInputs(route), by], REPORT_EVERY_MS);
+  const report = useLoaded((signal) => api.report(query(), signal), [...periodInputs(route), by], REPORT_EVERY_MS);
   function show({ groups }) {
     if (!groups.length) return html`<${Empty}>Nothing happened in this period.<//>`;
     return html`<${Table} columns=${columns} rows=${groups.toSorted(order).slice(0, shown)} />
@@ -60,8 +60,8 @@ function Jobs({ route }) {
     ...OF_LOOKUPS,
     ["To delivery", (row) => duration(row.to_delivery_s), "number"],
   ];
-  const tools = html`<label class="muted"
-    >By the metadata's key
+  const tools = html`<label class="muted">
+    By the metadata's key
     <input
       key=${key}
       size="10"

@@ -26,9 +26,9 @@ export const Card = ({ title, tools, children }) =>
 
 export function StaleMark({ at }) {
   const now = useNow();
-  return html`<span class="badge warning stale-mark"
-    >Out of date: from ${recently(at)}, ${duration((now - at) / 1000)} ago</span
-  >`;
+  return html`<span class="badge warning stale-mark">
+    Out of date: from ${recently(at)}, ${duration((now - at) / 1000)} ago
+  </span>`;
 }
 
 /** Figures that came `at` some time, marked and without their colours if they are `stale`. */

@@ -22,9 +22,9 @@ export function Chart({ title, series, bars, ticks, top, format = count }) {
       return height > 0 && html`<rect class=${series[n][0]} x=${x + 0.12} y=${y} width="0.76" height=${height} />`;
     });
     const details = values.map((value, n) => `${series[n][1]} ${format(value)}`).join(", ");
-    return html`<g
-      ><title>${label}: ${details}</title><rect class="column" x=${x} width="1" height=${top} />${parts}</g
-    >`;
+    return html`<g>
+      <title>${label}: ${details}</title><rect class="column" x=${x} width="1" height=${top} />${parts}
+    </g>`;
   }
   return html`<div class="chart">
     <div class="y">${[top, top / 2, 0].map((value) => html`<span>${format(value)}</span>`)}</div>

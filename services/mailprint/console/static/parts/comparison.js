@@ -53,7 +53,18 @@ function QueryFigure({ inspection: { picture, picture_scale, upside_down, answer
       : "The picture and the weights of this lookup are no longer kept.";
   return html`<figure class="query">
     <figcaption><strong>Lookup</strong>${data && turnOver}</figcaption>
-    ${data && html`<${Face} picture=${data} upsideDown=${upsideDown} view=${view} evidence=${evidence} side="query" closeUp=${tellingRegion(evidence)?.query} label="The lookup's ink" />`}
+    ${
+      data &&
+      html`<${Face}
+        picture=${data}
+        upsideDown=${upsideDown}
+        view=${view}
+        evidence=${evidence}
+        side="query"
+        closeUp=${tellingRegion(evidence)?.query}
+        label="The lookup's ink"
+      />`
+    }
     ${!picture && html`<${Empty}>${missing}<//>`}
   </figure>`;
 }
@@ -75,9 +86,25 @@ function Candidate({ entry: { id, tone, role }, number, letter, among, evidence,
     <figcaption>
       <kbd>${number}</kbd><${Badge} tone=${tone}>${role}<//><${LetterLink} id=${id} />${data && turnOver}
     </figcaption>
-    ${data && html`<${Face} picture=${data} upsideDown=${upsideDown} view=${view} evidence=${evidence} side="stored" closeUp=${closeUpOf(data, letter, evidence, model)} label="The ink of ${id}" />`}
+    ${
+      data &&
+      html`<${Face}
+        picture=${data}
+        upsideDown=${upsideDown}
+        view=${view}
+        evidence=${evidence}
+        side="stored"
+        closeUp=${closeUpOf(data, letter, evidence, model)}
+        label="The ink of ${id}"
+      />`
+    }
     ${error && html`<${Empty}>No picture: ${error.message}.<//>`}
-    ${letter && [metadataOf, originOf].map((factsOf) => html`<${Differences} letter=${letter} among=${among} factsOf=${factsOf} />`)}
+    ${
+      letter &&
+      [metadataOf, originOf].map(
+        (factsOf) => html`<${Differences} letter=${letter} among=${among} factsOf=${factsOf} />`,
+      )
+    }
   </figure>`;
 }
 
@@ -109,7 +136,10 @@ export function Comparison({ inspection, actions }) {
     ${actions?.(chosen)}
     <div class="row spread">
       <${ViewTools} view=${view} />
-      ${evidenceOf(weighed) && html`<${Legend} series=${[...MARKS, ...(among.length > 1 ? [["marked", "values differ"]] : [])]} />`}
+      ${
+        evidenceOf(weighed) &&
+        html`<${Legend} series=${[...MARKS, ...(among.length > 1 ? [["marked", "values differ"]] : [])]} />`
+      }
     </div>
     <div class="comparison ${shown.length > 1 ? "many" : ""}">
       <${QueryFigure} inspection=${inspection} evidence=${evidenceOf(weighed) ?? model.evidence} view=${view} />
@@ -138,6 +168,11 @@ export function Comparison({ inspection, actions }) {
         ${showsOthers ? "Hide" : "Show"} ${counted(others.length, "other letter")} that the matcher considered
       </button>`
     }
-    ${weighed && inspection.picture && inspection.answer.status !== "ranked" && html`<${Weights} id=${weighed} evidence=${evidenceOf(weighed)} />`}
+    ${
+      weighed &&
+      inspection.picture &&
+      inspection.answer.status !== "ranked" &&
+      html`<${Weights} id=${weighed} evidence=${evidenceOf(weighed)} />`
+    }
   `;
 }

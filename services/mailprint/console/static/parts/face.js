@@ -16,8 +16,8 @@ export const MARKS = [
 
 /** `load` gives a PNG file as `content`. Each of its pixels spans `scale` of those that the evidence counts in. */
 export function usePicture(load, inputs, scale = 1) {
-  const loaded = useLoaded(async () => {
-    const { content, upsideDown } = await load();
+  const loaded = useLoaded(async (signal) => {
+    const { content, upsideDown } = await load(signal);
     const { width, height } = await createImageBitmap(content);
     return { url: URL.createObjectURL(content), width: width * scale, height: height * scale, upsideDown };
   }, inputs);
@@ -26,7 +26,7 @@ export function usePicture(load, inputs, scale = 1) {
   return loaded;
 }
 
-export const useInk = (pieceId) => usePicture(() => api.ink(pieceId), [pieceId]);
+export const useInk = (pieceId) => usePicture((signal) => api.ink(pieceId, signal), [pieceId]);
 
 /** `x` and `y` are how far the middle of the view is from the middle of the letter, as shares of its sides. */
 export function useView() {

@@ -19,7 +19,7 @@ const COLUMNS = [
 
 export function LetterTable({ title, query, file, ifNone, everyMs, rowsAtOnce = 50 }) {
   const found = usePages(
-    (after) => api.findLetters({ ...query, after, limit: rowsAtOnce }),
+    (after, signal) => api.findLetters({ ...query, after, limit: rowsAtOnce }, signal),
     "letters",
     [query],
     everyMs,

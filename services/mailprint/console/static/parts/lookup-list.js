@@ -48,7 +48,11 @@ export function LookupList({ rows: latest, route, omitted }) {
 
   return html`
     <p class="list-state muted">
-      ${isPaused ? html`<${Badge} tone="warning">Paused while you choose${waiting > 0 && `: ${waiting} new`}<//>` : html`Newest first. <kbd>J</kbd> next, <kbd>K</kbd> previous`}
+      ${
+        isPaused
+          ? html`<${Badge} tone="warning">Paused while you choose${waiting > 0 && `: ${waiting} new`}<//>`
+          : html`Newest first. <kbd>J</kbd> next, <kbd>K</kbd> previous`
+      }
     </p>
     <div
       class="lookups"
@@ -68,8 +72,8 @@ export function LookupList({ rows: latest, route, omitted }) {
             tabindex=${n === Math.max(place, 0) ? 0 : -1}
           >
             <span class="id">${row.summary}</span><${Badge} tone=${row.status} />
-            <span class="muted">${machineName(row.machine)}</span
-            ><time class="muted">${recently(row.captured_at)}</time>
+            <span class="muted">${machineName(row.machine)}</span>
+            <time class="muted">${recently(row.captured_at)}</time>
           </a>`,
       )}
     </div>

@@ -39,7 +39,11 @@ function Resolve({ lookupId, chosen, me, hasKeys, onResolved }) {
   const key = (name) => hasKeys && html` <kbd>${name}</kbd>`;
   return html`<div class="resolve row" aria-busy=${Boolean(action.busy)}>
     <button class="primary" disabled=${!chosen} onClick=${assign}>
-      ${chosen ? html`It is <span class="id">${chosen}</span>${key("Enter")}` : html`Choose a letter <kbd>←</kbd> <kbd>→</kbd>`}
+      ${
+        chosen
+          ? html`It is <span class="id">${chosen}</span>${key("Enter")}`
+          : html`Choose a letter <kbd>←</kbd> <kbd>→</kbd>`
+      }
     </button>
     <button onClick=${reject}>It is no stored letter${key("N")}</button>
     <form class="row" onSubmit=${submitted((form) => action.run(form.get("id")))}>
@@ -53,7 +57,7 @@ function Resolve({ lookupId, chosen, me, hasKeys, onResolved }) {
 
 /** Give it the lookup's id as its key. With `onResolved` it is a case at the desk, where single keys resolve it. */
 export function RecordedLookup({ id, me, onResolved }) {
-  const loaded = useLoaded(() => api.inspect(id), [id]);
+  const loaded = useLoaded((signal) => api.inspect(id, signal), [id]);
   function show(inspection) {
     const { answer, correction } = inspection;
     const resolve = (chosen) =>

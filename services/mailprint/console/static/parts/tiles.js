@@ -8,7 +8,7 @@ export const Tiles = ({ children }) => html`<div class="tiles">${children}</div>
 
 /** `part` is what the figure was taken from, if that can go out of date by itself. */
 export const Tile = ({ name, value, note, part }) =>
-  html`<section class="card tile" aria-label=${name}>
+  html`<section class="card tile" role="group" aria-label=${name}>
     <h2>${name}</h2>
     <${Dated} at=${part?.at} stale=${part?.stale}><strong>${value}</strong><span class="muted">${note}</span><//>
   </section>`;

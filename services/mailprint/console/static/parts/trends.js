@@ -80,7 +80,7 @@ function Totals({ total }) {
 /** Of one machine, or of all. */
 export function Trends({ route, machine }) {
   const report = useLoaded(
-    () => api.report(trendQuery(route, machine)),
+    (signal) => api.report(trendQuery(route, machine), signal),
     [...periodInputs(route), machine],
     REPORT_EVERY_MS,
   );

@@ -37,10 +37,11 @@ export function inASentence(answer) {
   }
   if (answer.decided_by === "tray")
     return `This is ${answer.piece_id}: of the letters that fit, only it was in the tray.`;
-  return `This is ${answer.piece_id}, with ${percent(answer.confidence)} confidence: its print fits, and no other letter's does.`;
+  const confidence = percent(answer.confidence);
+  return `This is ${answer.piece_id}, with ${confidence} confidence: its print fits, and no other letter's does.`;
 }
 
-/** The letters that the decision is about, and the others that were looked at. Each has a tone and its part in words. */
+/** The letters that the decision is about, and the others that were looked at, each with its caption. */
 export function lettersOf({ answer, evidence }) {
   function roleOf(id) {
     if (id === answer.piece_id) return ["match", "Matched"];

@@ -1,6 +1,6 @@
 // The weights that made a decision on one letter.
 
-import { capitalised, counted, percent, words } from "../core/format.js";
+import { counted, percent, words } from "../core/format.js";
 import { html } from "../core/ui.js";
 import { Table } from "./basics.js";
 
@@ -18,7 +18,11 @@ function weightsOf(evidence) {
   }));
   const others = Object.entries(evidence)
     .filter(([name]) => name.endsWith(SUFFIX))
-    .map(([name, weight]) => ({ name: capitalised(words(name.slice(0, -SUFFIX.length))), tone: "changed", weight }));
+    .map(([name, weight]) => ({
+      name: `Whole letter: ${words(name.slice(0, -SUFFIX.length))}`,
+      tone: "changed",
+      weight,
+    }));
   return [...regions, ...others].filter(({ weight }) => weight != null);
 }
 
