@@ -65,4 +65,4 @@ def test_forget_reaches_every_feed_when_run_again_after_a_broker_failure(
     erasure.erase_letters(settings, store, [feeds[named]])
     assert announced == set(feeds)
     eventually(lambda: not list(client.find({"job": job})))
-    assert not list(store.scan(f"{keys.ERASURES}:"))
+    assert not list(store.scan(keys.ERASING))

@@ -93,7 +93,7 @@ def test_a_dirty_camera_is_a_warning_until_it_is_cleaned(open_page, own_site, al
     # What an hour does: the counts expire. And the console is started again.
     store, ended_at = Store(load_settings(redis_url=own_site.endpoints.redis_url)), now_ms()
     eventually(lambda: saved_until(store) >= ended_at - BUCKET_MS, timeout=180)
-    store.run(*(("DEL", keys.COUNTS + name) for batch in store.scan(keys.COUNTS) for name in batch if name.isdecimal()))
+    store.run(*(("DEL", keys.COUNTS + name) for batch in store.scan(keys.COUNTS) for name in batch))
     console = next(each for each in own_site.system.services if each.role == "console")
     console.kill()
     expect(page.locator(".health")).to_contain_text("No news")

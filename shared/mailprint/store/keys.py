@@ -7,14 +7,15 @@ TRAY = "mp:tray:"  # + tray: the letters that were put into it, by their expiry
 USED = "mp:used:"  # + digest of a piece id: when its letter expires
 SIGHTINGS = "mp:sightings:"  # + minute: the lookups that matched in it
 TRIES = "mp:tries:"  # + digest of a body: how often work on it began and did not end
-COUNTS = "mp:counts:"  # + bucket: messages by machine and status; + "standings": their usual shares
+COUNTS = "mp:counts:"  # + bucket: messages by machine and status
+STANDINGS = "mp:standings"  # each machine's usual share and its warnings
 SERVICES = "mp:services"
 SUBSCRIPTIONS = "mp:subscriptions"  # by name: the events and the bound of each durable queue
 CREDENTIALS = "mp:credentials"  # by name: the role of each sorter and desk, and the digest of its token
 TROUBLES = "mp:troubles"  # what services have to complain of, though they are at work
 MARKER = "mp:marker:"  # + number: a write for WAIT to wait for
 ERASURES = "mp:erasures"  # the times of those that the append-only file may still show
-# ERASURES + ":unfinished:" + piece id: the ids of a letter while it is being erased
+ERASING = "mp:erasing:"  # + piece id: the ids of a letter while it is being erased
 REWRITTEN = "mp:rewritten"  # there for a while after each rewrite of that file
 
 LOG = "mp:{log}"
@@ -29,3 +30,4 @@ CLOSED = "mp:closed:"  # + segment name: a bit for each of its letters
 
 RECENT_ORDER = "mp:{recent}:order:"  # + status
 RECENT = "mp:{recent}:lookup:"  # + lookup id
+RECENT_WANTED = "mp:{recent}:wanted"  # the lookups whose pictures a person is waiting for

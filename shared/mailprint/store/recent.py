@@ -15,7 +15,7 @@ from mailprint.store.letters import forgotten_among
 KEPT = {"match": 100, "ambiguous": 1000, "no_match": 1000, "ranked": 100}
 """More of those that may wait for a person."""
 LISTED, _ALL = 100, max(KEPT.values())
-_WANTED, _WANTED_FOR_MS = f"{keys.RECENT_ORDER}wanted", 5000
+_WANTED_FOR_MS = 5000
 _ADD = Script("""
 local prefix, ttl, kept = unpack(ARGV, 1, 3)
 for i = 4, #ARGV, 4 do
@@ -139,12 +139,12 @@ def _saved_explanation(store: Store, lookup_id: str) -> Explanation | None:
 def explanation(store: Store, lookup_id: str) -> Explanation | None:
     """If none is saved, this asks the matchers for it: one that still holds the lookup saves it within a second."""
     if not (found := _saved_explanation(store, lookup_id)):
-        store.one(activity.NOTE([_WANTED], lookup_id, _WANTED_FOR_MS))
+        store.one(activity.NOTE([keys.RECENT_WANTED], lookup_id, _WANTED_FOR_MS))
     return found
 
 
 def wanted_explanations(store: Store) -> list[str]:
-    return [lookup_id.decode() for lookup_id in store.one(activity.NOTES([_WANTED]))]
+    return [lookup_id.decode() for lookup_id in store.one(activity.NOTES([keys.RECENT_WANTED]))]
 
 
 def _mentioned(event: LookupAnswered) -> set[str]:

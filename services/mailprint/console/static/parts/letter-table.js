@@ -10,10 +10,10 @@ const seen = (at, machine) => html`${recently(at)}<br /><${MachineLink} name=${m
 const COLUMNS = [
   ["Letter", (letter) => html`<${LetterLink} id=${letter.piece_id} />`],
   ["State", (letter) => html`<${Badge} tone=${letter.state} />`],
-  ["Stored", (letter) => seen(letter.captured_at, letter.machine)],
-  ["Last seen", (letter) => seen(letter.last_seen_at, letter.last_machine)],
+  ["Stored", (letter) => seen(letter.captured_at, letter.machine), "unbroken"],
+  ["Last seen", (letter) => seen(letter.last_seen_at, letter.last_machine), "unbroken"],
   ["Tray", (letter) => letter.tray],
-  ["Due", (letter) => letter.due && recently(letter.due)],
+  ["Due", (letter) => letter.due && recently(letter.due), "unbroken"],
   ["Metadata", (letter) => html`<${Facts} entries=${Object.entries(letter.metadata)} />`],
 ];
 
