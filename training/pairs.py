@@ -1,7 +1,7 @@
 """Examples for the scales: the evidence of letters that the search itself reached, and whether each was the query's."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -29,7 +29,7 @@ _LETTERS, _LOOKUPS = 24, 44  # of a day
 _COPIES, _DAYS_TO_COPIES = 12, 25  # now and then, a day's letters are many copies of a few
 _HARD_KINDS: Mapping[Kind, int] = {"bare_reply": 5, "inbound": 4, "magazine": 4, "advert": 8, "household": 14}
 _KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS.items()) for _ in range(count)]
-_PLAINLY_WRONG_KEPT = 0.12
+_PLAINLY_WRONG_KEPT = 0.15
 _UNANSWERABLE_WEIGHT = 0.3  # the simulator has far more of these than a centre does
 _OTHERS_WEIGHT = 0.5  # the examples have far more look-alikes that were never stored than a centre does
 _OTHERS_WEIGHTS = {"bare_reply": 1.5}  # but few that only a stamp tells apart
@@ -106,19 +106,21 @@ def examples(seed: int, number: int) -> list[Pair]:
         query = Query(read_face(decode_image(photo.image, photo.dpi)))
         search = Search(query, segments, lambda *_: inks, OPEN, Guess({}), Budget())
         search.run(1)
-        measured = {}
+        measured, sampled = {}, set()
         for piece_id, comparison in search.comparisons.items():
-            if not (piece_id in photo.truth or comparison.is_complete or rng.random() < _PLAINLY_WRONG_KEPT):
-                continue
+            if piece_id not in photo.truth and not comparison.is_complete:
+                if rng.random() > _PLAINLY_WRONG_KEPT:
+                    continue
+                sampled.add(piece_id)
             while not comparison.is_complete:
                 comparison.advance()
             comparison.look_at(search.leads.disputed(piece_id))
             measured[piece_id] = comparison.evidence()
-        pairs += labelled(photo, measured, number)
+        pairs += labelled(photo, measured, sampled, number)
     return pairs
 
 
-def labelled(photo: SecondPass, measured: Mapping[str, Evidence], day: int) -> Iterator[Pair]:
+def labelled(photo: SecondPass, measured: Mapping[str, Evidence], sampled: Collection[str], day: int) -> Iterator[Pair]:
     same = measured.keys() & photo.truth
     fitting = {name for name in measured.keys() - same if Guess({}).weigh(measured[name]).fit > COULD_BE}
     for name, evidence in measured.items():
@@ -128,7 +130,7 @@ def labelled(photo: SecondPass, measured: Mapping[str, Evidence], day: int) -> I
         if name in fitting and not same:
             weight /= len(fitting)  # a lookup can be matched wrongly only once
         weight *= min(2 / len(same), 1) if name in same else _OTHERS_WEIGHTS.get(photo.kind, _OTHERS_WEIGHT)
-        label = f"day {day}: {photo.lookup_id} {photo.kind} {photo.conditions} against {name}"
+        label = f"day {day}: {photo.lookup_id} {photo.kind} {photo.conditions} against {name} {name in sampled} {len(photo.truth)}"
         # Of a crowd with no print of their own none is to be named, so the others need not be ruled out.
         is_bare = photo.kind == "bare_reply" and evidence.face.crowd >= _CROWD
         fit_weight = 0 if is_bare and name not in same else weight

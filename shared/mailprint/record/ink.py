@@ -13,7 +13,7 @@ from mailprint.record.version import FORMAT_VERSION, NewerFormat
 
 _HEADER = struct.Struct("<BHHB")  # format version, width, height, number of regions
 _REGION = struct.Struct("<4HBBI")  # box, sort of ink, contrast, length of the ink that follows
-_BILEVEL = 0x80  # a flag beside the sort
+_BILEVEL, _TWO_TONED, _SORT = 0x80, 0x40, 0x3F  # flags beside the sort
 _TONE = np.uint8(255 // DARKEST)
 _USUAL_CONTRAST = 170
 MOST_REGIONS = 255
@@ -41,10 +41,12 @@ class Region:
     contrast: int
     """Of its darkest tone with the ground, from 0 to 255."""
     compressed: bytes
+    is_two_toned: bool = False
+    """So are kept the grain and the shapes of pictures, which hold no fine print."""
 
     @classmethod
     def of(cls, box: Box, sort: Sort, contrast: int, tones: Pixels) -> Region:
-        region = cls(box, sort, contrast, compress(tones))
+        region = cls(box, sort, contrast, compress(tones), not (tones[::2] == 1).any())
         vars(region)["darkness"] = tones * _TONE  # fills the cache: the index's codes are made from it next
         return region
 
@@ -53,10 +55,9 @@ class Region:
         """From 0 for the ground to 255 for the region's full ink, in four tones and in pixels of its sort."""
         return expand(self.compressed, self.box[3] // self.sort.step, self.box[2] // self.sort.step) * _TONE
 
-    @cached_property
-    def is_two_toned(self) -> bool:
-        """So are kept the grain and the shapes of pictures, which hold no fine print."""
-        return not (self.darkness[::2] == _TONE).any()
+    def to_bytes(self, is_bilevel: bool) -> bytes:
+        flagged_sort = self.sort | _BILEVEL * is_bilevel | _TWO_TONED * self.is_two_toned
+        return _REGION.pack(*self.box, flagged_sort, self.contrast, len(self.compressed)) + self.compressed
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,8 @@ class Ink:
         return 255 - canvas
 
     def to_bytes(self) -> bytes:
-        flags = _BILEVEL * self.bilevel
-        return _HEADER.pack(FORMAT_VERSION, *self.size, len(self.regions)) + b"".join(
-            _REGION.pack(*region.box, region.sort | flags, region.contrast, len(region.compressed)) + region.compressed
-            for region in self.regions
-        )
+        header = _HEADER.pack(FORMAT_VERSION, *self.size, len(self.regions))
+        return header + b"".join(region.to_bytes(self.bilevel) for region in self.regions)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Ink:
@@ -95,14 +93,18 @@ class Ink:
                 x, y, width, height, flagged_sort, contrast, length = _REGION.unpack_from(data, start)
                 if version == 1:  # all of its ink is dark, and these two bytes held guesses at the address
                     flagged_sort, contrast = Sort.DARK, _USUAL_CONTRAST
-                if flagged_sort & ~_BILEVEL > max(Sort):
+                if flagged_sort & _SORT > max(Sort):
                     raise ValueError("the stored ink is damaged: a region is of no known sort")
-                sort, bilevel = Sort(flagged_sort & ~_BILEVEL), bool(flagged_sort & _BILEVEL)
+                sort, bilevel = Sort(flagged_sort & _SORT), bool(flagged_sort & _BILEVEL)
                 in_whole_pixels = width % (8 * sort.step) == height % sort.step == 0
                 if not (in_whole_pixels and x < x + width <= face_width and y < y + height <= face_height):
                     raise ValueError("the stored ink is damaged: a region does not lie on the face")
                 start += _REGION.size + length
-                regions.append(Region((x, y, width, height), sort, contrast, bytes(data[start - length : start])))
+                box, compressed = (x, y, width, height), bytes(data[start - length : start])
+                if version == 1:  # it did not note which regions have two tones
+                    regions.append(Region.of(box, sort, contrast, expand(compressed, height, width)))
+                else:
+                    regions.append(Region(box, sort, contrast, compressed, bool(flagged_sort & _TWO_TONED)))
         except struct.error as error:
             raise ValueError("the stored ink is damaged: it ends early") from error
         if start != len(data):

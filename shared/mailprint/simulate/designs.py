@@ -36,7 +36,9 @@ def _address(layout: Layout, text: Text, window: bool, tells: bool = True, refer
     assert slot, "the address is the first thing that is placed"
     heading, lines = slot._replace(height=mm(7)), slot._replace(top=slot.top + mm(rng.uniform(4.5, 9)), height=mm(24))
     on_label = not window and layout.chance(0.9 if layout.looks[slot.area].any() else 0.1)
-    play = (pick(rng, (0.7, 6)), 1.0) if on_label else (0.0 if window or not tells else 0.7, 0.2 * tells)
+    play = (0.0 if window or not tells else 0.7, 0.2 * tells)
+    if on_label:
+        play = min(pick(rng, (0.7, 6, 20)), layout.room_around(lines._replace(width=mm(55)))), 1.0
     backing = int(rng.integers(215, 250)) if on_label else None
     draw = in_type(face, mm(rng.uniform(1.5, 4)) * on_label)
     layout.field_at(lines, text, draw, tells=tells, play=play, backing=backing, behind_window=window)

@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from mailprint.record.arrays import Pixels
 from mailprint.simulate import artwork, words
-from mailprint.simulate.canvas import Rect, free_place, mm, pick, press, seeded
+from mailprint.simulate.canvas import MM, Rect, free_place, mm, pick, press, seeded
 from mailprint.simulate.lettering import Typeface, handwritten, printed, random_typeface
 from mailprint.simulate.letters import Drawing, Envelope, Field, Look
 from mailprint.simulate.profiles import Profile
@@ -81,6 +81,11 @@ class Layout:
         if found:
             self.taken.append(found)
         return found
+
+    def room_around(self, place: Rect) -> float:
+        """How far it can move and stay on the face."""
+        right, bottom = self.whole.width - place.left - place.width, self.whole.height - place.top - place.height
+        return max(min(place.left, place.top, right, bottom) / MM - 3, 0)
 
     def ink_on(self, place: Rect) -> float:
         """Light ink where the ground is dark."""

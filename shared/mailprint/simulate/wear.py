@@ -31,10 +31,16 @@ class Handled:
     def hide(self, where: tuple[slice, slice] | Pixels, under: int | Pixels) -> None:
         self.sheet[where], self.covered[where] = under, 1
 
+    def blank_cover(self, rng: Generator) -> int:
+        """The tone of another letter's back, which may be of the very same paper."""
+        return pick(rng, (int(rng.integers(150, 250)), int(np.quantile(self.sheet[::8, ::8], 0.7))))
+
 
 def _cancel(rng: Generator, letter: Handled) -> None:
     sheet, mark = letter.sheet, artwork.postmark(rng)
     left = sheet.shape[1] - mark.shape[1] - mm(rng.uniform(0, 15))
+    if rng.random() < 0.4:  # a freshly inked die
+        mark = cv2.dilate(cv2.convertScaleAbs(mark, alpha=1.6), np.ones((2, 2), np.uint8))
     press(sheet, mark, left, mm(rng.uniform(0, 8)), rng.uniform(0.5, 0.95))
     bars = artwork.bar_code(rng, int(rng.integers(35, 65)))
     press(
@@ -114,7 +120,7 @@ def _hide_own(rng: Generator, letter: Handled) -> None:
             rows, columns = area
             sides = np.s_[: rows.stop, :], np.s_[rows.start :, :], np.s_[:, : columns.stop], np.s_[:, columns.start :]
             smallest = min(sides, key=lambda side: letter.sheet[side].size)
-            letter.hide(smallest, pick(rng, (letter.belt, int(rng.integers(150, 250)))))
+            letter.hide(smallest, pick(rng, (letter.belt, letter.blank_cover(rng))))
             continue
         height, width = letter.sheet[area].shape
         tone = pick(rng, (int(np.median(letter.sheet[area])), int(rng.integers(190, 250))))
@@ -135,7 +141,7 @@ def _lose_a_side(rng: Generator, letter: Handled) -> None:
         knots = np.linspace(rng.uniform(0.6, 1), rng.uniform(0.6, 1), 24) - rng.uniform(0, 0.05, 24)
     edge = np.interp(np.linspace(0, 23, len(from_that_side)), np.arange(24), knots * shares[side])
     from_that_side[:] = np.linspace(0, 1, from_that_side.shape[1]) < edge[:, None]
-    letter.hide(gone, letter.belt if torn else int(rng.integers(150, 250)))
+    letter.hide(gone, letter.belt if torn else letter.blank_cover(rng))
 
 
 WEAR: Mapping[str, Callable[[Generator, Handled], None]] = {

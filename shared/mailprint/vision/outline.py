@@ -140,7 +140,9 @@ def _sharpness(points: Floats, angles: Pixels) -> Floats:
                 slot = int(position)
                 profiles[axis, slot] += 1 - (position - slot)
                 profiles[axis, slot + 1] += position - slot
-        for profile in profiles:
-            for slot in range(3, len(profile)):
-                sharpness[index] += (profile[slot] + profile[slot - 1] - profile[slot - 2] - profile[slot - 3]) ** 2
+        total, bins = np.float32(0), profiles.reshape(-1)
+        for slot in range(len(bins) - 3):
+            step = bins[slot + 3] + bins[slot + 2] - bins[slot + 1] - bins[slot]
+            total += step * step
+        sharpness[index] = total
     return sharpness

@@ -80,6 +80,8 @@ class RegionFacts(NamedTuple):
     rare_codes: float
     """This letter holds them, and few others of its mailing do."""
     common_codes: float
+    rare_run: float
+    """The most rare codes in a short stretch of one line, less the common ones there. Chance scatters them."""
     # Its spots.
     disputes: float
     """Those in print that was found, where look-alikes differ from the query."""
@@ -98,7 +100,8 @@ class PlaceFacts(NamedTuple):
     lost_on_own_ground: float
     """Lost ink where the query shows the same ground as under its other print, or as on most of the face."""
     lost_under_cover: float
-    """And where it shows another that is too wide for a label."""
+    lost_under_label: float
+    """And where it shows another even ground: one that reaches far across the face, or one that does not."""
     lost_amid: float
     """Lost ink with found ink beyond it on every side, so that no tear explains it."""
     cut_depth: float
@@ -129,7 +132,7 @@ class FaceFacts(NamedTuple):
     new_block_height: float
     new_block_off_centre_x: float
     new_block_off_centre_y: float
-    """The block of that which is largest and most central."""
+    """The block of that which is largest and most central. None is noted before all regions are measured."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import islice, takewhile
+from itertools import batched, islice, takewhile
 
 from mailprint.record.ink import Ink
 from mailprint.record.version import NewerFormat
@@ -33,7 +33,6 @@ _FETCHED_AT_ONCE, _MOST_FETCHED = 4, 400
 _LEAST_VOTES = 3.0
 _CONTENDING, _TWIN = 0.2, 0.04  # the share of the best votes that the true letter has at least, and a fit's twin
 _PATIENCE, _PATIENCE_AFTER_A_FIT = 5, 2  # failures in a row
-_GLANCED_AT = 0.2  # of a failure, since it costs far less
 _MOST_LEADS = 3
 _NEARLY_THE_SAME = 0.8  # likeness
 _GLANCES_AT_ONCE, _MOST_GLANCES, _WORTH_MEASURING = 32, 160, 2
@@ -98,7 +97,6 @@ class Search:
         self._opened = cache(Ink.from_bytes)
         self._weighed: dict[str, Weighed] = {}
         self._unsettled: dict[str, Suspect] = {}
-        self._telling: dict[str, tuple[Glyphs, float]] = {}
         self.leads = Leads()
         self.comparisons: dict[str, Comparison] = {}
 
@@ -129,6 +127,11 @@ class Search:
         return [each for each in found if each.holds_against(found[0])]
 
     @property
+    def _standing(self) -> int:
+        """How many letters the query could be."""
+        return len(self._fits()) + len(self._unsettled)
+
+    @property
     def _is_seeking(self) -> bool:
         return not (self._fits() or self._budget.is_spent)
 
@@ -143,26 +146,31 @@ class Search:
             self._comb(lead)
 
     def _seek_twins(self) -> None:
-        rivals = self._with_votes(_TWIN * min(each.suspect.votes for each in self._fits()))
-        self._go_through(rivals, is_worth_it=self._could_be_a_twin)
+        best, least_votes = self._fits()[0], _TWIN * min(each.suspect.votes for each in self._fits())
+        rivals = (each for each in self._with_votes(least_votes) if each.piece_id not in self._weighed)
+        for batch in batched(self._stored(rivals, _GLANCES_FOR_A_TWIN), _GLANCES_FOR_A_TWIN, strict=False):
+            standing = self._standing
+            self._go_through(iter(self._likely_twins(best, batch)))
+            if self._standing == standing or self._standing > MOST_LISTED:
+                break
         if not self._budget.is_spent and (lead := self.leads.nearest()) and lead.likeness > _NEARLY_THE_SAME:
             # In a street a twin from another camera can have the fewest votes of all.
             least = self._glance(self._fits()[0].suspect, lead.glyphs) - _TWINS_APART
             crowd = islice(self._crowd(lead, _GLANCES_FOR_A_TWIN), _GLANCES_FOR_A_TWIN)
             self._go_through(each for each in crowd if self._glance(each, lead.glyphs) >= least)
 
-    def _could_be_a_twin(self, suspect: Suspect) -> bool:
-        """Whether, at a glance, it has the best letter's rarest glyphs too."""
-        best = self._fits()[0]
+    def _likely_twins(self, best: Weighed, rivals: Sequence[Suspect]) -> Sequence[Suspect]:
+        """Those that, at a glance, have the best letter's rarest glyphs too. The likeliest comes first."""
+        if len(self._fits()) >= _MOST_PROVEN and all(map(self._is_level, rivals)):
+            return rivals
         if best.weighing.sibling < _HAS_ITS_OWN:  # where its look-alikes differ will show whether it has any
-            return True
-        if not self.comparisons[best.suspect.piece_id].is_whole:  # a glance would not know where to look
-            return True
-        if best.suspect.piece_id not in self._telling:
-            glyphs = self._tally.rarest(best.suspect)
-            self._telling[best.suspect.piece_id] = glyphs, self._glance(best.suspect, glyphs) - _LOOKS_ALIKE
-        glyphs, least = self._telling[best.suspect.piece_id]
-        return self._glance(suspect, glyphs) >= least
+            return rivals
+        glyphs = self._tally.rarest(best.suspect)
+        guide = self.comparisons[best.suspect.piece_id].placement
+        least = self._glance(best.suspect, glyphs, guide) - _LOOKS_ALIKE
+        likeness = {each.piece_id: self._glance(each, glyphs, guide) for each in rivals}
+        alike = (each for each in rivals if likeness[each.piece_id] >= least)
+        return sorted(alike, key=lambda each: -likeness[each.piece_id])
 
     def _with_votes(self, least: float) -> Iterator[Suspect]:
         return takewhile(lambda suspect: suspect.votes >= least, self._tally.ranked())
@@ -181,28 +189,28 @@ class Search:
         ranked = self._tally.ranked_at(*lead.glyphs)
         return self._stored((each for each in ranked if each.piece_id not in self._weighed), batch_size)
 
-    def _glance(self, suspect: Suspect, glyphs: Glyphs) -> float:
+    def _glance(self, suspect: Suspect, glyphs: Glyphs, guide: Placement | None = None) -> float:
+        """`guide` is where a letter of its like was found to lie."""
         self._budget.spend(costs.GLANCE)
         if not (ink := self._ink_of(suspect)):
             return -1
-        return glance(Placement.by_votes(ink, self._query, suspect), *glyphs)
+        placement = Placement.by_votes(ink, self._query, suspect)
+        return glance(placement, guide or placement, *glyphs)
 
-    def _go_through(
-        self, ranked: Iterator[Suspect], until_a_lead: bool = False, is_worth_it: Callable[[Suspect], bool] = bool
-    ) -> None:
+    def _go_through(self, ranked: Iterator[Suspect], until_a_lead: bool = False) -> None:
         """Measures letters in this order until several in a row fail, or the first one fits."""
-        failures = 0.0
+        failures = 0
         for suspect in self._stored(ranked, _FETCHED_AT_ONCE):
             name, fits = suspect.piece_id, len(self._fits())
-            if fits + len(self._unsettled) > MOST_LISTED or (fits >= _MOST_PROVEN and not self._is_level(suspect)):
+            if self._standing > MOST_LISTED:
                 return
-            if name not in self._weighed and (fits >= _MOST_PROVEN or is_worth_it(suspect)):
+            if name not in self._weighed:
                 if self._budget.is_spent or fits >= _MOST_PROVEN:
                     self._unsettled[name] = suspect
                 else:
                     self._measure(suspect)
             stands = name in self._unsettled or any(each.suspect.piece_id == name for each in self._fits())
-            failures = 0 if stands else failures + (1 if name in self._weighed else _GLANCED_AT)
+            failures = 0 if stands else failures + 1
             if failures >= (_PATIENCE_AFTER_A_FIT if fits else _PATIENCE):
                 return
             if not fits and (self._fits() or (until_a_lead and self.leads.fresh())):

@@ -19,6 +19,7 @@ from mailprint.vision.scale import Size
 OPEN, CLOSED = 0, 1
 
 _ALWAYS_KEPT, _RAREST = 12, 44
+_FEW = 2  # holders count as none, or a twin would keep just the codes in which the two cameras differed
 _CROWD = 200  # holders; a street has fewer
 _RARE_IN_ITS_MAILING = 0.2  # share of its letters
 _SAMPLED = 2  # a code's first holders all keep it
@@ -83,7 +84,8 @@ def _weight_powers(holders: Floats, piece_id: str) -> Integers:
     rng = np.random.default_rng(zlib.crc32(piece_id.encode()))
     crowd = max(_CROWD, _RARE_IN_ITS_MAILING * mailing_size(holders))
     # Copies of one letter choose at random among their crowded codes, or they would all fill the same few buckets.
-    ranks = np.argsort(np.where(holders < crowd, holders, crowd + rng.random(len(holders))), kind="stable").argsort()
+    order = np.where(holders < crowd, np.maximum(holders, _FEW), crowd + rng.random(len(holders)))
+    ranks = np.argsort(order, kind="stable").argsort()
     is_certain = (ranks < _ALWAYS_KEPT) | ((ranks < _RAREST) & (holders < crowd))
     chances = np.minimum(_SAMPLED / (holders + 1), 1)
     chances *= min(1, max(_RAREST, _MOST_SAMPLED * len(holders)) / max(float(chances[~is_certain].sum()), 1))

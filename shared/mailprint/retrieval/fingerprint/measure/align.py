@@ -42,7 +42,7 @@ class Alignment:
 def align(stored: Pixels, query: Pixels, seeds: Floats, expected: Floats, gain: float, may_slip: bool) -> Alignment:
     """`stored` is a whole number of tiles, the outer ones blank.
 
-    `seeds` holds stored x, y and query x, y of points that may correspond, the likeliest first. If they fail, the
+    `seeds` holds stored x, y and query x, y of points that may correspond. If they fail, the
     region is sought around the shift `expected`. If it is not found at all, it is taken to lie there, at this `gain`.
     """
     return Alignment(*_align(stored, query, seeds, float(expected[0]), float(expected[1]), gain, may_slip))
@@ -58,10 +58,9 @@ def _align(
     middles[:, 0], middles[:, 1] = (tiles[:, 1] + 0.5) * TILE_WIDTH, (tiles[:, 0] + 0.5) * TILE_HEIGHT
     found, space = np.zeros((len(tiles), 6), np.float32), workspace()
 
-    for x, y, query_x, query_y in seeds[: len(seeds) if len(tiles) else 0]:
-        nearest = (np.abs(middles[:, 0] - x) + np.abs(middles[:, 1] - y)).argmin()
-        if not found[nearest, _SIMILARITY]:
-            _grow(stored, query, middles, found, nearest, query_x - x, query_y - y, may_slip, space, 0.0)
+    for tile, across, down, _ in _starts(stored, query, middles, seeds, shift_x, shift_y, space):
+        if not found[int(tile), _SIMILARITY]:
+            _grow(stored, query, middles, found, int(tile), across, down, may_slip, space, 0.0)
     for quarter in (1, 3, 0, 2):
         lost = np.flatnonzero(found[:, _SIMILARITY] == 0)
         if len(lost) < (_LEAST_PATCH if len(lost) < len(tiles) else 1):
@@ -83,6 +82,30 @@ def _align(
     shifts[:, :, 0], shifts[:, :, 1] = shift_x, shift_y
     _smooth(middles, found, 0.5 if may_slip else 1.2, shifts, gains)
     return ink, similarity, shifts, gains
+
+
+@kernel
+def _starts(
+    stored: Pixels, query: Pixels, middles: Pixels, seeds: Floats, shift_x: float, shift_y: float, space: Floats
+) -> Floats:
+    """Tiles to grow from, each with a shift and its correlation: one at each seed, and a few at the expected shift.
+
+    The best comes first, since the same syllable in another word fits too, and would keep the right fit out.
+    """
+    if not len(middles):
+        return np.empty((0, 4), np.float32)
+    spread = np.arange(0, len(middles), len(middles) // _SEEKS + 1)
+    starts = np.empty((len(seeds) + len(spread), 4), np.float32)
+    for index, start in enumerate(starts):
+        if index < len(seeds):
+            x, y, query_x, query_y = seeds[index]
+            tile = (np.abs(middles[:, 0] - x) + np.abs(middles[:, 1] - y)).argmin()
+            start[1], start[2] = query_x - x, query_y - y
+        else:
+            tile, start[1], start[2] = spread[index - len(seeds)], shift_x, shift_y
+        fit = climb(stored, query, middles[tile, 0], middles[tile, 1], float(start[1]), float(start[2]), 1.0, space)
+        start[0], start[3] = tile, fit[_SIMILARITY]
+    return starts[np.argsort(-starts[:, 3])]
 
 
 @kernel

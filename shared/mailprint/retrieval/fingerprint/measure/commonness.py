@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Floats
+from mailprint.record.arrays import COARSE, Floats, Pixels
 from mailprint.record.ink import Region
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.index.codes import PATCH_HEIGHT, PATCH_WIDTH, places_of, region_codes
@@ -11,6 +11,7 @@ from mailprint.retrieval.fingerprint.measure.align import TILE_HEIGHT, TILE_WIDT
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 
 _WORTH_COUNTING = 1.5  # square millimetres of ink
+_RUN = 1.5 * PATCH_WIDTH  # either way
 _COMMON = 0.3  # commonness; a code is found again in only some of the letters that have its print
 
 
@@ -26,6 +27,19 @@ def common_ink(lost: Floats, region: Region, placement: Placement, rarity: Rarit
     middles = ((np.argwhere(lost)[:, ::-1] + 0.5) * (TILE_WIDTH, TILE_HEIGHT)).astype(np.float32)
     shares = commonness_at(middles, places / region.sort.step - placement.origin(region), rarity.commonness_of(codes))
     return float(lost[lost > 0] @ np.minimum(shares / _COMMON, 1))
+
+
+@kernel
+def count_codes(places: Floats, is_rare: Pixels, is_held: Pixels) -> tuple[int, int, int]:
+    """`rare_codes`, `common_codes` and `rare_run` of `RegionFacts`."""
+    is_own, longest = is_rare & is_held, 0
+    for x, y in places[is_own]:
+        run = 0
+        for code in range(len(places)):
+            if abs(places[code, 0] - x) <= _RUN and abs(places[code, 1] - y) <= PATCH_HEIGHT / 2:
+                run += int(is_own[code]) - int(not is_rare[code])
+        longest = max(longest, run)
+    return np.count_nonzero(is_own), np.count_nonzero(~is_rare), longest
 
 
 @kernel

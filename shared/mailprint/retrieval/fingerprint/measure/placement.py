@@ -45,6 +45,10 @@ class Placement:
     def expected_shift(self, point: Floats) -> Floats:
         return self._by_outline(point) if self.is_whole or not len(self._pairs) else self._by_nearest_pair(point)
 
+    def stored_place(self, place: Floats) -> Floats:
+        """About where a place of the query lies on the letter."""
+        return place - self.expected_shift(place - self.expected_shift(place))
+
     def _by_outline(self, point: Floats) -> Floats:
         return np.asarray(point * (self.growth - 1), np.float32)
 
@@ -63,7 +67,8 @@ class Placement:
         middle = corner + size / 2
         own = pairs[(np.abs(pairs[:, :2] - middle) <= size / 2).all(axis=1)]
         shifts = [self._by_outline(middle), *([self._by_nearest_pair(middle)] if len(pairs) else [])]
-        own = own[np.abs(own[:, 2:] - own[:, :2] - self.expected_shift(middle)).max(axis=1) < _FARTHEST_SLIDE]
+        expected = shifts[0 if self.is_whole else -1]
+        own = own[np.abs(own[:, 2:] - own[:, :2] - expected).max(axis=1) < _FARTHEST_SLIDE]
         most = _MOST_SEEDS + math.prod(size) // 20_000
         seeds = (
             np.concatenate([own[: int(most)], [[*middle, *(middle + shift)] for shift in shifts]], dtype=np.float32)
@@ -73,8 +78,8 @@ class Placement:
         seeds[:, :2] -= origin
         alone = with_margin(self._darkness(region))
         fine = self._with_neighbours(region, alone)
-        expected, gain = self.expected_shift(middle) / step + origin, self._gain * region.contrast / 255
-        return Overlay.of(alone, fine, region.sort, self.query, seeds, expected, max(gain, 0.1), self._may_slip)
+        gain = max(self._gain * region.contrast / 255, 0.1)
+        return Overlay.of(alone, fine, region.sort, self.query, seeds, expected / step + origin, gain, self._may_slip)
 
     def _darkness(self, region: Region) -> Pixels:
         return cv2.flip(region.darkness, -1) if self.flipped else region.darkness

@@ -13,12 +13,11 @@ from mailprint.retrieval.fingerprint.evidence import RegionEvidence, RegionFacts
 from mailprint.retrieval.fingerprint.index.votes import Rarity
 from mailprint.retrieval.fingerprint.measure import judge, tiles
 from mailprint.retrieval.fingerprint.measure.align import TILE_HEIGHT, TILE_WIDTH
-from mailprint.retrieval.fingerprint.measure.commonness import common_ink, commonness_at
+from mailprint.retrieval.fingerprint.measure.commonness import common_ink, commonness_at, count_codes
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM
 
 _NOTABLE = 22  # the disagreement, out of 255, from which a spot is worth judging however many there are
-_FIRST_SPOTS, _MOST_SPOTS_AT_ONCE = 8, 32  # most wrong letters fail on their worst few
 _LABEL_REACH = 6 * COARSE_MM
 _DISPUTE_REACH = np.array([5, 2]) * COARSE_MM  # the other digits of the same number
 _SAME_SPOT = 3
@@ -48,14 +47,13 @@ class MeasuredRegion:
         on_it = tiles.on_found_tiles(rarity.places / region.sort.step, alignment.similarity, alignment.shifts)
         on_it &= rarity.sorts == region.sort
         self._code_places, self._commonness = rarity.places[on_it], rarity.commonness[on_it]
-        self._rare_codes = np.count_nonzero(on_it & rarity.is_rare & rarity.is_held)
-        self._common_codes = np.count_nonzero(on_it > rarity.is_rare)
+        self._codes = count_codes(self._code_places, rarity.is_rare[on_it], rarity.is_held[on_it])
         self._holders = median(self._commonness.tolist() or [0]) * (rarity.crowd + 1)
 
         spots = overlay.spots()
         disagreement = overlay.disagreement[spots[:, 1], spots[:, 0]]
         fewest, most = (
-            (2, 4 + inked_tiles // 16) if region.is_two_toned else (2 + inked_tiles // 20, 16 + inked_tiles // 2)
+            (2, 3 + inked_tiles // 40) if region.is_two_toned else (2 + inked_tiles // 20, 16 + inked_tiles // 2)
         )
         planned = min(max(int(np.count_nonzero(disagreement >= _NOTABLE)), fewest), most)
         self._waiting, self._unjudged = (
@@ -64,16 +62,13 @@ class MeasuredRegion:
         )
         self._points: Pixels = spots[:0]
         self._spots: Floats = np.empty((0, _COLUMNS), np.float32)
-        self._judge_next(_FIRST_SPOTS)
 
     @property
     def is_complete(self) -> bool:
         return not len(self._waiting)
 
-    def judge_more(self) -> None:
-        self._judge_next(min(len(self._points), _MOST_SPOTS_AT_ONCE))
-
-    def _judge_next(self, count: int) -> None:
+    def judge(self, count: int) -> None:
+        """Judges the worst spots that are left, and renews `evidence`."""
         batch, self._waiting = self._waiting[:count], self._waiting[count:]
         self._judge(batch)
         self._sum_up()
@@ -122,8 +117,9 @@ class MeasuredRegion:
             turn=motion.turn,
             stretch=motion.stretch,
             lost_common=self._lost_common,
-            rare_codes=int(self._rare_codes),
-            common_codes=int(self._common_codes),
+            rare_codes=self._codes[0],
+            common_codes=self._codes[1],
+            rare_run=self._codes[2],
             disputes=float(disputed @ (1 - spots[:, SpotFact.PICTURE])),
             typical_change=means[SpotFact.CHANGED],
             unjudged=self._unjudged,

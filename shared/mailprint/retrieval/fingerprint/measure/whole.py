@@ -21,6 +21,7 @@ _A_SPECK, _SURELY_FOUND = 1, 3  # square millimetres of ink
 _UNDER_PRINT = 0.1  # the share of the found ink
 _MANY = 12  # letters
 _RAGGED = 5 * COARSE_MM  # the edge of a tear
+_NO_NEW_PRINT = 0, 0, 0, 0.5, 0.5
 _GAP = np.ones((5, 7), np.uint8)  # in cells: lines and words this close are one block
 
 
@@ -41,9 +42,9 @@ def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tupl
 
 
 def _losses_by_ground(regions: Sequence[MeasuredRegion], placement: Placement) -> list[list[float]]:
-    """For each region, the third and fourth of `PlaceFacts`."""
+    """For each region, the third to fifth of `PlaceFacts`."""
     if sum(each.sums.lost_from_paper + each.sums.lost_under_ink for each in regions) < _A_SPECK:
-        return [[0.0, 0.0]] * len(regions)
+        return [[0.0, 0.0, 0.0]] * len(regions)
     grounds = placement.query.grounds
     found, lost = np.zeros(len(grounds.areas)), np.zeros((len(regions), len(grounds.areas)))
     for each, own in zip(regions, lost, strict=True):
@@ -53,7 +54,8 @@ def _losses_by_ground(regions: Sequence[MeasuredRegion], placement: Placement) -
             _share_out(alignment.ink * (alignment.similarity >= SURE), alignment.shifts, cell, grounds.numbers, found)
     is_own = found > _UNDER_PRINT * found.sum()
     is_own[grounds.areas.argmax()], is_own[0] = True, False
-    return list((lost @ np.c_[is_own, grounds.is_wide & ~is_own]).tolist())
+    is_other = ~is_own & (grounds.areas > 0)
+    return list((lost @ np.stack([is_own, is_other & grounds.is_wide, is_other > grounds.is_wide], axis=1)).tolist())
 
 
 @kernel
@@ -130,7 +132,7 @@ def _losses(
     return amid, depths / (cut + 0.5), height, abs(mean_x / size[0] - 0.5), abs(mean_y / size[1] - 0.5)
 
 
-def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: Rarity) -> FaceFacts:
+def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: Rarity, is_complete: bool) -> FaceFacts:
     facts = [each.evidence.facts for each in regions]
     longer, taller = (100 * (placement.growth - 1)).tolist()
     common, rare = sum(each.common_codes for each in facts), sum(each.rare_codes for each in facts)
@@ -142,7 +144,7 @@ def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: 
         min(rarity.crowd, _MANY),
         min(rarity.rivals, _MANY),
         sum(each.sure_ink * each.handwriting for each in facts),
-        *_new_print(regions, placement),
+        *(_new_print(regions, placement) if is_complete else _NO_NEW_PRINT),
     )
 
 
@@ -154,7 +156,7 @@ def _new_print(regions: Sequence[MeasuredRegion], placement: Placement) -> tuple
             paint_found(each.overlay.alignment.similarity, each.overlay.alignment.shifts, explained, CELL / COARSE)
     new = cv2.subtract(printed, explained)
     if not (area := cv2.countNonZero(new)):
-        return 0, 0, 0, 0.5, 0.5
+        return _NO_NEW_PRINT
     _, _, boxes, middles = cv2.connectedComponentsWithStats(cv2.morphologyEx(new, cv2.MORPH_CLOSE, _GAP))
     off_centre = np.abs(middles[1:] / new.shape[::-1] - 0.5)
     # A postmark is large too, but lies at an edge.
