@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from mailprint.anchor import indexer
+from mailprint.anchor import indexer, rebuild, slices
 from mailprint.anchor.audit import Audit
-from mailprint.anchor.indexer import Indexer, Interrupted
+from mailprint.anchor.indexer import Indexer, Interrupted, erasures_done_before
 from mailprint.messages.requests import Update
 from mailprint.replica.letters import from_records
 from mailprint.replica.replica import Replica
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.holders import CLOSED, ERASED
 from mailprint.retrieval.segment import Segment
 from mailprint.runtime.settings import load_settings
 from mailprint.store import activity, index, keys, log, updates
@@ -179,9 +180,18 @@ def test_matchers_share_one_file_and_replace_it_when_it_is_damaged(site):
     good, inode = file.read_bytes(), file.stat().st_ino
     site.replica()
     assert file.stat().st_ino == inode
-    file.write_bytes(good[:-100])
+    for damaged in (good[:-100], good[:-100] + bytes(reversed(range(100)))):
+        file.write_bytes(damaged)
+        assert held(site.replica()) == ["a"]
+        assert file.read_bytes() == good
+
+
+def test_a_matcher_does_not_read_a_file_that_was_checked_before(site, monkeypatch):
+    site.add("a")
+    site.settle()
+    site.replica()
+    monkeypatch.delattr("zlib.crc32")
     assert held(site.replica()) == ["a"]
-    assert file.read_bytes() == good
 
 
 def test_a_deposed_leader_publishes_nothing_and_its_uploads_are_swept(site, monkeypatch):
@@ -225,6 +235,67 @@ def test_a_forgotten_letter_leaves_the_index_the_log_and_the_cache(site):
     assert b"secret" not in b"".join(kept) + repr(site.store.one(("XRANGE", keys.LOG, "-", "+"))).encode()
 
 
+def test_erasures_from_a_large_segment_are_honoured_at_once_and_share_one_rewrite(site, monkeypatch):
+    site.add(*map(str, range(1000)))
+    site.settle()
+    before = index.published(site.store).manifest.segments
+    monkeypatch.setattr(indexer, "REST_MS_A_THOUSAND_LETTERS", 600_000)
+    for name in "12":
+        forget(site.store, name)
+        site.settle()
+    (segment,) = site.replica().segments()
+    assert [segment.piece_id(row) for row in (segment.states == ERASED).nonzero()[0]] == ["1", "2"]
+    assert index.published(site.store).manifest.segments == before
+    assert erasures_done_before(site.indexer.latest("first")) == before[0].sealed_at
+
+    monkeypatch.setattr(indexer, "REST_MS_A_THOUSAND_LETTERS", 0)
+    site.settle()
+    assert set(map(str, range(1000))) - set(held(site.replica())) == {"1", "2"}
+    assert erasures_done_before(site.indexer.latest("first")) > before[0].sealed_at
+
+
+def stored_hours_apart(site, *groups):
+    for hours, names in enumerate(groups):
+        site.store.retention_ms = (10 + 10 * hours) * 3_600_000
+        site.add(*names)
+        site.store.retention_ms = site.settings.retention_ms
+        site.settle()
+
+
+def test_no_segment_spans_more_than_a_slice_of_the_retention(site):
+    stored_hours_apart(site, "a", "b", "c")
+    assert list(map(len, site.replica().segments())) == [1, 1, 1]
+
+
+@pytest.mark.parametrize("has_a_matcher", [False, True])
+def test_a_rebuild_hands_over_the_newest_letters_first_unless_a_matcher_has_them_all(site, monkeypatch, has_a_matcher):
+    stored_hours_apart(site, "ab", "cd", "ef")
+    monkeypatch.setattr(activity, "live_services", lambda _: {"matcher": 1} if has_a_matcher else {})
+    publish, published = index.publish, []
+
+    def publish_and_look(*arguments):
+        done, replica = publish(*arguments), site.replica()
+        published.append(("".join(held(replica)), replica.generation.manifest.is_partial))
+        return done
+
+    monkeypatch.setattr(index, "publish", publish_and_look)
+    site.store.one(("DEL", keys.MANIFEST))
+    site.indexer.step("first")
+    assert published == [("ef", True), ("cdef", True), ("abcdef", False)][2 * has_a_matcher :]
+
+
+def test_a_rebuild_on_several_processes_finds_every_letter_and_its_state(site, monkeypatch):
+    site.add(*"abcdefg")
+    updates.update(site.store, Update(piece_id="c", revision=1, closed=True))
+    monkeypatch.setattr(rebuild, "LETTERS_TO_A_PROCESS", 1)
+    monkeypatch.setattr(rebuild, "usable_cores", lambda: 2)
+    monkeypatch.setattr(slices, "LARGE_SEGMENT", 5)
+    site.store.one(("DEL", keys.MANIFEST))
+    site.indexer.step("first")
+    assert (held(site.replica()), closed(site.replica())) == (list("abcdefg"), ["c"])
+    assert list(map(len, site.replica().segments())) == [2, 5]
+
+
 def test_expired_letters_leave_redis_and_every_index(redis_url, tmp_path):
     described(0)
     site = Site(redis_url, tmp_path, retention="1s")
@@ -240,7 +311,9 @@ def test_expired_letters_leave_redis_and_every_index(redis_url, tmp_path):
 
 def closed(replica):
     replica.catch_up()
-    return sorted(segment.piece_id(row) for segment in replica.segments() for row in segment.states.nonzero()[0])
+    return sorted(
+        segment.piece_id(row) for segment in replica.segments() for row in (segment.states == CLOSED).nonzero()[0]
+    )
 
 
 def test_every_matcher_knows_which_letters_are_closed(site):
@@ -266,5 +339,5 @@ def test_every_matcher_knows_which_letters_are_closed(site):
     site.settle()
     assert closed(site.replica()) == ["b", "c", "early", "k"]
     assert (
-        len([key for batch in site.store.scan(keys.CLOSED) for key in batch]) == index.index_state(site.store).segments
+        len([key for batch in site.store.scan(keys.STATES) for key in batch]) == index.index_state(site.store).segments
     )

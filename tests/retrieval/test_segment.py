@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mailprint.retrieval.fingerprint.index.holders import ERASED
 from mailprint.retrieval.segment import Segment, merge_last
 from mailprint.store.log import Indexed
 from support.letters import described
@@ -28,7 +29,9 @@ def test_a_segment_is_read_back_from_its_bytes_without_a_copy(ids):
 
 def test_a_merge_drops_repeats_and_expired_and_forgotten_letters():
     old = Segment.build([letter("again"), letter("expired", 5), letter("kept"), letter("forgotten")])
-    merged = Segment.merge([old, Segment.build([letter("again", 200), letter("again", 200)])], 10, {"forgotten"})
+    old.mark({"forgotten": ERASED})
+    merged = Segment.merge([old, Segment.build([letter("again", 200), letter("again", 200)])], 10)
+    assert merged.rows_of(["again", "kept", "expired"]) == {"kept": 0, "again": 1}
     assert (ids_of(merged), merged.expires_at.tolist(), len(merged.looks)) == (["kept", "again"], [100, 200], 2)
     assert Segment.merge([old], 100) is None
 

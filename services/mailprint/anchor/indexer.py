@@ -1,30 +1,29 @@
 """Turns the log into segments, and publishes each generation."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
+from mailprint.anchor.rebuild import rebuilt_segments
+from mailprint.anchor.slices import SMALLEST_SEGMENT, largest_segment, longest_segment_ms
 from mailprint.replica.cache import Generation, SegmentCache
-from mailprint.replica.letters import from_records, with_current_codes
+from mailprint.replica.letters import changed_states, with_current_codes
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
+from mailprint.retrieval.fingerprint.index.holders import ERASED
 from mailprint.retrieval.model import Model
 from mailprint.retrieval.segment import Segment, merge_last
 from mailprint.runtime.metrics import stage
 from mailprint.runtime.settings import Settings
-from mailprint.store import feeds, index, keys, log, updates
+from mailprint.store import activity, index, log
 from mailprint.store.connection import Store
 
 SEAL_AT_LETTERS, SEAL_AFTER_S = 1000, 4.0
 MOST_SEALED_AT_ONCE = 50_000
-SMALLEST_SEGMENT = 1000
-LARGE_SEGMENT = 250_000
-"""Merging stops here, or at a third of the store if that is more: it bounds the memory and the time of a merge."""
 LOG_GRACE_MS = 3000
 """Sealed entries stay this long, so that a matcher which is keeping up never loses its place."""
-EXPIRED_FOR_SHARE = 1 / 8
-"""A segment is rewritten when its oldest letter has been expired for this share of the retention."""
+REST_MS_A_THOUSAND_LETTERS = 1000
+"""A segment lasts so long before erasures have it rewritten, so that they cost a fixed share of the time."""
 logger = logging.getLogger(__name__)
 
 
@@ -32,18 +31,25 @@ class Interrupted(Exception):
     """The term is over or the service is stopping. Nothing was published."""
 
 
+def erasures_done_before(generation: Generation) -> int:
+    """No letter that was forgotten before this time is in the index."""
+    waiting = (ref.sealed_at for ref, segment in generation.segments.items() if ERASED in segment.states)
+    return min(waiting, default=generation.manifest.sealed.ms)
+
+
 class Indexer:
     def __init__(self, settings: Settings, store: Store, goes_on: Callable[[str], bool]) -> None:
-        self._store, self._anchors, self._goes_on = store, settings.graph_anchors, goes_on
+        self._settings, self._store, self._goes_on = settings, store, goes_on
         self._cache = SegmentCache(store, settings.cache_dir)
         self._states_known: set[tuple[str, index.SegmentRef]] = set()
 
     def step(self, term: str) -> bool:
         """Does what is due, as the leader of this term. True if it published."""
         store, current = self._store, index.published(self._store)
-        if current.damaged or not current.manifest or current.manifest.codes_version < CODES_VERSION:
+        if not current.manifest or current.is_lost or current.manifest.codes_version < CODES_VERSION:
             with stage("rebuild"):
-                return self._rebuild(term, current)
+                logger.info("building the index from the records")
+                return self.replace_index(term, rebuilt_segments(self._settings, store, partial(self._check, term)))
         generation = self.latest(term)
         sealed, now = generation.manifest.sealed, store.now_ms()
         try:
@@ -53,44 +59,49 @@ class Indexer:
             return False
         log.trim(store, min(sealed, log.Position(now - LOG_GRACE_MS, 0)))
         index.sweep(store, term)
-        stale = [segment for segment in generation.segments.values() if self._is_stale(segment, generation.model, now)]
+        stale = [ref for ref in generation.segments if self._is_stale(generation, ref, now)]
         expired = any(ref.expires_at <= now for ref in generation.manifest.segments)
         if waiting < SEAL_AT_LETTERS and waited_s < SEAL_AFTER_S and not stale and not expired:
             return False
         with stage("seal"):
             return self._seal(term, generation, now, stale[:1])  # one at a time, so that sealing goes on between them
 
-    def _is_stale(self, segment: Segment, model: Model | None, now: int) -> bool:
-        overdue = segment.first_expiry < now - self._store.retention_ms * EXPIRED_FOR_SHARE
-        return overdue or (model is not None and not segment.looks.is_embedded(model.anchors))
+    def _is_stale(self, generation: Generation, ref: index.SegmentRef, now: int) -> bool:
+        segment, model = generation.segments[ref], generation.model
+        has_rested = now >= ref.sealed_at + len(segment) // 1000 * REST_MS_A_THOUSAND_LETTERS
+        return (
+            (has_rested and ERASED in segment.states)
+            or segment.first_expiry < now - longest_segment_ms(self._store.retention_ms)  # sealed after a pause
+            or (model is not None and not segment.looks.is_embedded(model.anchors))
+        )
 
-    def _seal(self, term: str, generation: Generation, now: int, stale: list[Segment]) -> bool:
+    def _seal(self, term: str, generation: Generation, now: int, stale: list[index.SegmentRef]) -> bool:
         store, position = self._store, generation.manifest.sealed
         mark = log.append_mark(store)  # the entry that outlives the trim should hold no letter
         fresh: list[Segment] = []
-        forgotten: set[str] = set()
         while position != mark and sum(map(len, fresh)) < MOST_SEALED_AT_ONCE:
             excerpt = log.read_after(store, position, until=mark)
             if excerpt.end == position:
                 raise log.LogGap("the log went back to an earlier state")
             # A letter may have been forgotten before its entry was appended, so the entries alone do not tell.
-            states = feeds.are_closed(store, [letter.piece_id for letter in excerpt.letters] + excerpt.changed_state)
-            if kept := with_current_codes(store, [each for each in excerpt.letters if each.piece_id in states]):
+            states = changed_states(store, excerpt, [letter.piece_id for letter in excerpt.letters])
+            stored = [each for each in excerpt.letters if states.get(each.piece_id, ERASED) != ERASED]
+            if kept := with_current_codes(store, stored):
                 built = Segment.build(kept, [*generation.segments.values(), *fresh])
                 fresh = merge_last([*fresh, built], now, SMALLEST_SEGMENT)
             for segment in fresh:
                 segment.mark(states)
             for ref, segment in generation.segments.items():
-                index.set_closed(store, ref, segment.mark(states))
-            forgotten.update(excerpt.forgotten)
+                index.set_states(store, ref, segment.mark(states))
             position = excerpt.end
         old = [
-            Segment.merge([segment], now, forgotten) if segment in stale or segment.rows_of(forgotten) else segment
+            Segment.merge([segment], now) if ref in stale else segment
             for ref, segment in generation.segments.items()
             if ref.expires_at > now
         ]
         segments = [segment for segment in (*old, Segment.merge(fresh, now)) if segment]
-        segments = merge_last(segments, now, SMALLEST_SEGMENT, max(LARGE_SEGMENT, sum(map(len, segments)) / 3))
+        bounds = largest_segment(sum(map(len, segments))), longest_segment_ms(store.retention_ms)
+        segments = merge_last(segments, now, SMALLEST_SEGMENT, *bounds)
         model = self._model(generation.model, segments)
         uploaded = {segment: ref for ref, segment in generation.segments.items()}
         manifest = replace(
@@ -98,59 +109,50 @@ class Indexer:
             generation=generation.manifest.generation + 1,
             sealed=position,
             model=model.to_bytes() if model else None,
-            segments=tuple(uploaded.get(segment) or self._upload(term, segment, model) for segment in segments),
+            segments=tuple(uploaded.get(each) or self._upload(term, each, model, position) for each in segments),
         )
-        return self._publish(term, manifest, generation.body, rebuilt=False)
+        return self._publish(term, manifest, generation.body)
 
     def latest(self, term: str) -> Generation:
-        """Which letters are closed is read once a term for each segment: from then on, only this leader changes it."""
+        """The letters' states are read once a term for each segment: from then on, only this leader changes them."""
         generation = self._cache.latest()
         segments = generation.segments
         self._cache.read_states({ref: segments[ref] for ref in segments if (term, ref) not in self._states_known})
         self._states_known = {(term, ref) for ref in segments}
         return generation
 
-    def _rebuild(self, term: str, current: index.Published) -> bool:
-        logger.info("building the index from the records")
+    def replace_index(self, term: str, segments: Iterator[tuple[Segment, bool]]) -> bool:
+        """The segments are made on demand, the newest first, and each says whether more are to come."""
+        current = index.published(self._store)
         mark = log.append_mark(self._store)  # a letter that the scan misses is logged after this
-        refs, model = [], None
-        for segment in self._large_segments(term, self._store.scan(keys.LETTER)):
+        number, body = current.manifest.generation + 1 if current.manifest else 1, current.body
+        manifest, model = index.Manifest(number, CODES_VERSION, mark), None
+        is_in_use = bool(current.manifest and current.manifest.is_partial)
+        for segment, is_partial in segments:
             model = model or self._model(None, [segment])
-            refs.append(self._upload(term, segment, model))
-        number = current.manifest.generation + 1 if current.manifest else 1
-        manifest = index.Manifest(number, CODES_VERSION, mark, model.to_bytes() if model else None, tuple(refs))
-        return self._publish(term, manifest, current.body, rebuilt=True)
-
-    def _large_segments(self, term: str, batches: Iterable[list[str]]) -> Iterator[Segment]:
-        pile: list[Segment] = []
-        for piece_ids in batches:
-            self._check(term)
-            updates.link_feeds(self._store, piece_ids)
-            if found := from_records(self._store, piece_ids):
-                built = Segment.build(found, pile)
-                built.mark(feeds.are_closed(self._store, piece_ids))
-                pile = merge_last([*pile, built], 0, SMALLEST_SEGMENT)
-            if sum(map(len, pile)) >= LARGE_SEGMENT:
-                yield from filter(None, [Segment.merge(pile, 0)])
-                pile = []
-        yield from filter(None, [Segment.merge(pile, 0)])
+            refs = self._upload(term, segment, model, mark), *manifest.segments
+            manifest = replace(manifest, model=model.to_bytes() if model else None, segments=refs)
+            # A matcher that is at work has a whole index, which is better than a part of this one.
+            is_in_use = is_in_use or not activity.live_services(self._store).get("matcher")
+            if is_partial and is_in_use:
+                self._publish(term, so_far := replace(manifest, is_partial=True), body)
+                manifest, body = replace(manifest, generation=manifest.generation + 1), so_far.to_bytes()
+        return self._publish(term, manifest, body, rebuilt=True)
 
     def _model(self, known: Model | None, segments: list[Segment]) -> Model | None:
         tables = [segment.looks for segment in segments]
         if not tables:
             return None  # the anchors are the layouts of letters, and go with the last of them
-        if known and known.anchors_wanted == self._anchors:
+        if known and known.anchors_wanted == self._settings.graph_anchors:
             return known.renewed(tables)
-        return Model.learn(tables, self._anchors)
+        return Model.learn(tables, self._settings.graph_anchors)
 
-    def _upload(self, term: str, segment: Segment, model: Model | None) -> index.SegmentRef:
+    def _upload(self, term: str, segment: Segment, model: Model | None, sealed: log.Position) -> index.SegmentRef:
         self._check(term)
         parts = (segment.embedded(model) if model else segment).parts()
-        return index.upload(
-            self._store, parts, np.packbits(segment.states).tobytes(), len(segment), int(segment.expires_at.max())
-        )
+        return index.upload(self._store, parts, segment.states.tobytes(), segment.last_expiry, sealed.ms)
 
-    def _publish(self, term: str, manifest: index.Manifest, replacing: bytes, rebuilt: bool) -> bool:
+    def _publish(self, term: str, manifest: index.Manifest, replacing: bytes, rebuilt: bool = False) -> bool:
         if not index.publish(self._store, manifest, replacing, term, rebuilt):
             raise Interrupted
         index.sweep(self._store, term)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from mailprint.anchor.audit import Audit
-from mailprint.anchor.indexer import LOG_GRACE_MS, Indexer, Interrupted
+from mailprint.anchor.indexer import LOG_GRACE_MS, Indexer, Interrupted, erasures_done_before
 from mailprint.anchor.watch import Lease, keep_dead_letters_brief, keep_gauges, stand_in
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.runtime.child import follow_parent
@@ -39,7 +39,7 @@ def _keep_index(life: Life, settings: Settings, store: Store, lease: Lease) -> N
                 index.start_if_empty(store, CODES_VERSION)
                 published, generation = indexer.step(term), indexer.latest(term)
                 audit.step(generation)
-                rewrite_files_if_due(store, min(generation.manifest.sealed.ms, store.now_ms() - 2 * LOG_GRACE_MS))
+                rewrite_files_if_due(store, min(erasures_done_before(generation), store.now_ms() - 2 * LOG_GRACE_MS))
                 is_busy = published or audit.is_urgent
         if not is_busy:
             life.stopping.wait(PAUSE_S)

@@ -1,4 +1,4 @@
-"""The phases of a benchmark, in order: fill, store, look up, restart a matcher, and mixed load."""
+"""The phases of a benchmark, in order: fill, store, look up, restart a matcher, erase, rebuild, and mixed load."""
 
 import math
 import time
@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
+from mailprint.anchor.indexer import Indexer
+from mailprint.anchor.slices import largest_segment
 from mailprint.bench import gauges
-from mailprint.bench.filler import BATCH, Filler
+from mailprint.bench.filler import Filler
 from mailprint.bench.gauges import Latency
 from mailprint.bench.mixed import LETTERS_A_SECOND, MixedLoad, Passage, mixed_load
 from mailprint.client import Client
-from mailprint.evaluate.archive import describe_letter
-from mailprint.evaluate.corpus import Simulated
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.evaluate.rates import Rate, rate
 from mailprint.evaluate.run import Progress
 from mailprint.local.process import Process
@@ -23,15 +22,17 @@ from mailprint.local.system import System
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.fields import Method
 from mailprint.messages.requests import FirstPass, Lookup
-from mailprint.retrieval.lookup import LooseLetter
 from mailprint.runtime.errors import UserError
+from mailprint.runtime.parallel import in_parallel, usable_cores
 from mailprint.runtime.settings import PREFIX, load_settings
 from mailprint.simulate.mail import Mail, SecondPass
-from mailprint.store import upkeep
+from mailprint.store import index, upkeep
 from mailprint.store.connection import Store
+from mailprint.store.forget import forget
 
 _ROUND = 1000  # images drawn between bursts, so that drawing never competes with the system being timed
-_TEMPLATES = 600
+_FILLING_MS = 24 * 3_600_000
+_FORGOTTEN = 20
 _SLOW_LOOKUPS = 40
 _BYTES_A_LETTER = 8000
 
@@ -44,6 +45,7 @@ class Plan:
     mixed_seconds: int
     retention: str
     """Of the letters of the mixed load."""
+    rebuilds: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,9 @@ class Report:
     index_bytes_a_letter: float
     segments: int
     matcher_start_s: float
+    forget_ms: float
+    """In Redis, for one letter."""
+    rebuilt_a_second_and_core: float | None
     mixed: MixedLoad | None
 
 
@@ -73,7 +78,8 @@ class Benchmark:
     def __init__(self, system: System, plan: Plan, progress: Progress) -> None:
         self._system, self._plan, self._progress = system, plan, progress
         self._client = Client(system.endpoints.amqp_url, machine="bench", timeout=300)
-        self._store = Store(load_settings(redis_url=system.endpoints.redis_url))
+        self._settings = load_settings(redis_url=system.endpoints.redis_url)
+        self._store = Store(self._settings)
 
     def run(self) -> Report:
         plan, mail = self._plan, self._plan.mail
@@ -84,7 +90,7 @@ class Benchmark:
             self._fill()
             with gauges.stage_times(self._services("ingest"), mail.letters) as ingest_stages:
                 ingest_seconds, refused = self._store_letters()
-            index = gauges.settled_index(self._store)
+            settled = gauges.settled_index(self._store)
             used = upkeep.memory(self._store).used - empty.used
             photos = list(self._progress(in_parallel(mail.lookup, plan.lookups), plan.lookups, "Drawing lookups"))
             self._saturate(photos[:50])  # every matcher loads the last generation
@@ -109,9 +115,11 @@ class Benchmark:
                 ingest_stages_ms=ingest_stages,
                 lookup_stages_ms=lookup_stages,
                 redis_bytes_a_letter=used / total,
-                index_bytes_a_letter=index.size_bytes / total,
-                segments=index.segments,
+                index_bytes_a_letter=settled.size_bytes / total,
+                segments=settled.segments,
                 matcher_start_s=self._restart_matcher(),
+                forget_ms=self._forget(),
+                rebuilt_a_second_and_core=self._rebuild(total) if plan.rebuilds else None,
                 mixed=self._mixed() if plan.mixed_seconds else None,
             )
 
@@ -119,15 +127,20 @@ class Benchmark:
         return [service for service in self._system.services if service.role in roles]
 
     def _fill(self) -> None:
-        plan = self._plan
+        """Stands in for the anchor service, which would take an hour to seal a million letters."""
+        plan, store, term = self._plan, self._store, "bench"
         if not plan.filler:
             return
-        count, describe = min(plan.filler, _TEMPLATES), partial(_template, plan)
-        templates = self._progress(in_parallel(describe, count), count, "Drawing templates")
-        batches = Filler([letter for letter in templates if letter]).write(self._store, plan.filler)
-        for _ in self._progress(batches, math.ceil(plan.filler / BATCH), "Writing filler, by the thousand"):
-            pass
-        gauges.settled_index(self._store)
+        filler, (anchor,) = Filler(plan.mail, plan.filler), self._services("anchor")
+        count = math.ceil(plan.filler / largest_segment(plan.filler))
+        segments = self._progress(filler.stored(store), count, "Writing filler")
+        anchor.stop()
+        while not index.hold_lease(store, term, _FILLING_MS, take=True):
+            time.sleep(0.2)
+        Indexer(self._settings, store, lambda _: True).replace_index(term, ((each, False) for each in segments))
+        index.hold_lease(store, term, 1, take=False)
+        anchor.start()
+        gauges.settled_index(store)
 
     def _store_letters(self) -> tuple[float, int]:
         mail, seconds, refused = self._plan.mail, 0.0, 0
@@ -159,6 +172,20 @@ class Benchmark:
         matcher.start()
         return time.perf_counter() - start
 
+    def _forget(self) -> float:
+        piece_ids = [self._plan.mail.piece_id(number) for number in range(min(self._plan.mail.letters, _FORGOTTEN))]
+        start = time.perf_counter()
+        for piece_id in piece_ids:
+            forget(self._store, piece_id)
+        return 1000 * (time.perf_counter() - start) / len(piece_ids)
+
+    def _rebuild(self, letters: int) -> float:
+        start = time.perf_counter()
+        index.ask_for_a_rebuild(self._store)
+        while index.published(self._store).is_lost:
+            time.sleep(0.2)
+        return letters / (time.perf_counter() - start) / usable_cores()
+
     def _mixed(self) -> MixedLoad:
         """The letters stored so far keep their long retention, so the load meets a store of full size."""
         plan, folder = self._plan, self._system.folder.path
@@ -181,9 +208,3 @@ def _passage(plan: Plan, number: int) -> tuple[str, bytes, bytes]:
     """The stored mailings go on: these letters follow the stored ones."""
     mail, number = plan.mail, plan.mail.letters + number
     return mail.piece_id(number), mail.first_pass(number).image, mail.second_pass(number).image
-
-
-def _template(plan: Plan, number: int) -> LooseLetter | None:
-    """A letter of the stored mailings that is far beyond any that is looked up."""
-    letter = describe_letter(Simulated(plan.mail, 0), 10**9 + number)
-    return letter if isinstance(letter, LooseLetter) else None

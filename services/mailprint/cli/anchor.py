@@ -17,9 +17,7 @@ def command(
     """Keep the indexes current. A second one stands by; MAILPRINT_* variables configure it."""
     settings = load_settings()
     if rebuild:
-        store = Store(settings)
-        while not (current := index.published(store)).damaged and current.body:
-            index.report_damage(store, current.body)
+        index.ask_for_a_rebuild(Store(settings))
         print("The anchor service will rebuild the index from the records. Lookups go on meanwhile.")
     elif deputy_of is None:
         serve(settings)

@@ -9,6 +9,7 @@ import typer
 
 from mailprint.bench.gauges import Latency
 from mailprint.bench.history import HistoryReport, measure_history
+from mailprint.bench.index import SHORTLIST, IndexReport, measure_index
 from mailprint.bench.mixed import LETTERS_A_SECOND, SECOND_PASS_AFTER_S, MixedLoad
 from mailprint.bench.run import Benchmark, Plan, Report
 from mailprint.cli import simulation
@@ -64,8 +65,26 @@ def _show(report: Report) -> None:
         f"Redis memory     {report.redis_bytes_a_letter:,.0f} bytes a letter, the index included",
         f"Index            {report.index_bytes_a_letter:,.0f} bytes a letter; segments: {report.segments}",
         f"Matcher ready    {report.matcher_start_s:.1f} s after its start",
+        f"Erasure          {report.forget_ms:.1f} ms a letter",
         sep="\n",
     )
+    if report.rebuilt_a_second_and_core:
+        print(f"Rebuild          {report.rebuilt_a_second_and_core:,.0f} letters a second and core")
+
+
+def _show_index(report: IndexReport) -> None:
+    print(f"\n{report.letters:,} simulated letters among filler, in the index alone.\n")
+    rows = [
+        (f"{each.filler:,}", str(each.segments), f"{found.count:,} of {found.total:,}", f"{each.search_ms:.2f}")
+        for each in report.sizes
+        if (found := each.shortlisted)
+    ]
+    show_table(["Filler", "Segments", f"In the first {SHORTLIST}", "Search, ms"], rows)
+
+
+def _show_history(report: HistoryReport) -> None:
+    print(f"\nWith {report.letters:,} letters, the history took {report.events_a_second:,.0f} events a second.\n")
+    show_table(["Question", "ms"], [(name, f"{ms:.0f}") for name, ms in report.answers_ms.items()])
 
 
 def _show_mixed(mixed: MixedLoad, retention: str) -> None:
@@ -83,13 +102,15 @@ def command(
     lookups: Annotated[int, typer.Option(min=10, max=10_000, help="How many lookups to time.")] = 500,
     one_mailing: Annotated[float, typer.Option(min=0, max=1, help="The share of letters in a single mailing.")] = 0,
     filler: Annotated[
-        int, typer.Option(min=0, help="Further records, with realistic codes, written straight to Redis.")
+        int, typer.Option(min=0, help="Further letters, composed of parts and written straight to Redis.")
     ] = 0,
     mixed: Annotated[int, typer.Option(min=0, max=3600, help="Seconds of mixed load at a sorter's pace.")] = 30,
     retention: Annotated[
         str, typer.Option(callback=_checked_retention, help="How long the letters of the mixed load are kept.")
     ] = "10s",
     history: Annotated[int, typer.Option(min=0, help="Measure the history instead, with this many letters.")] = 0,
+    index: Annotated[int, typer.Option(min=0, help="Measure the index alone instead, with this much filler.")] = 0,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Also time a rebuild of the index.")] = False,
     profile: simulation.ProfileName = "standard",
     seed: simulation.Seed = 0,
     workers: Annotated[
@@ -109,21 +130,20 @@ def command(
         filler,
         mixed,
         retention,
+        rebuild,
     )
     if json_file:
         json_file.parent.mkdir(parents=True, exist_ok=True)
     interrupt_once()
-    with temporary_system(workers) as system:
-        report: Report | HistoryReport = (
-            measure_history(system, history, simulation.with_progress)
-            if history
-            else Benchmark(system, plan, simulation.with_progress).run()
-        )
-    if isinstance(report, HistoryReport):
-        print(f"\nWith {report.letters:,} letters, the history took {report.events_a_second:,.0f} events a second.\n")
-        show_table(["Question", "ms"], [(name, f"{ms:.0f}") for name, ms in report.answers_ms.items()])
+    report: Report | HistoryReport | IndexReport
+    if index:
+        _show_index(report := measure_index(plan.mail, lookups, index, simulation.with_progress))
+    elif history:
+        with temporary_system(workers) as system:
+            _show_history(report := measure_history(system, history, simulation.with_progress))
     else:
-        _show(report)
+        with temporary_system(workers) as system:
+            _show(report := Benchmark(system, plan, simulation.with_progress).run())
         if report.mixed:
             _show_mixed(report.mixed, retention)
     if json_file:

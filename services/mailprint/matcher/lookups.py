@@ -112,6 +112,7 @@ class Matcher:
             self.replica.tidy()
         with stage(lookup.method):
             segments, model = self.replica.segments(), self.replica.generation.model
+            is_partial = self.replica.generation.manifest.is_partial
             result, face = retrieve(
                 scan, lookup.method, segments, self._fetch, model=model, top=lookup.top, shortlist=self._shortlist
             )
@@ -121,7 +122,8 @@ class Matcher:
         with stage("save"):
             answer = _as_answer(lookup, digest(lookup.image), result)
             could_change = answer.reason == "unknown" or answer.status == "match"
-            answer = replace(answer, ingest_behind=could_change and not vouched and self._may_have_missed_some())
+            is_behind = could_change and (is_partial or (not vouched and self._may_have_missed_some()))
+            answer = replace(answer, ingest_behind=is_behind)
             if answer.ingest_behind and answer.status == "no_match":
                 event = answers.unsaved(self._store, replace(answer, reason="ingest_behind"))
             else:

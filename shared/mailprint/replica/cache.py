@@ -2,6 +2,7 @@
 
 import fcntl
 import mmap
+import os
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +18,8 @@ from mailprint.runtime.errors import UserError
 from mailprint.store import activity, index
 from mailprint.store.connection import Store
 from mailprint.store.index import IndexLost, Manifest, SegmentRef
+
+_SECOND_NS = 10**9
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,9 @@ class SegmentCache:
             self._latest = Generation(current.body, manifest, dict(self._open), model)
 
     def read_states(self, segments: Mapping[SegmentRef, Segment]) -> None:
-        """Brings the segments' knowledge of which letters are closed up to the latest seal."""
-        for segment, bits in zip(segments.values(), index.closed_bits(self._store, list(segments)), strict=True):
-            segment.states = np.unpackbits(
-                np.frombuffer(bits.ljust(len(segment) // 8 + 1, b"\0"), np.uint8), count=len(segment)
-            )
+        """Brings the segments' knowledge of which letters are closed or erased up to the latest seal."""
+        for segment, states in zip(segments.values(), index.states(self._store, list(segments)), strict=True):
+            segment.states = np.frombuffer(states.ljust(len(segment), b"\0"), np.uint8).copy()
 
     def _open_all(self, manifest: Manifest) -> None:
         now = self._store.now_ms()
@@ -84,10 +85,11 @@ class SegmentCache:
     def _map(self, ref: SegmentRef) -> Segment | None:
         """None if the file is missing or damaged."""
         try:
-            buffer = _mapped(self._path(ref))
+            buffer = _mapped(path := self._path(ref))
+            is_whole = len(buffer) == ref.size_bytes and (_is_stamped(path, ref) or zlib.crc32(buffer) == ref.checksum)
         except OSError, ValueError:  # an empty file cannot be mapped
             return None
-        return Segment.from_buffer(buffer) if zlib.crc32(buffer) == ref.checksum else None
+        return Segment.from_buffer(buffer) if is_whole else None
 
     def _download(self, ref: SegmentRef) -> Segment:
         try:
@@ -108,11 +110,25 @@ class SegmentCache:
                 partial.touch(mode=0o600)
                 with partial.open("wb") as file:
                     file.writelines(index.download(self._store, ref))
+                    file.flush()
+                    os.fsync(file)
+                _stamp(partial, ref)
                 segment = Segment.from_buffer(_mapped(partial))
                 partial.replace(self._path(ref))
             finally:
                 partial.unlink(missing_ok=True)
             return segment
+
+
+def _stamp(path: Path, ref: SegmentRef) -> None:
+    """Puts the checksum into the fraction of a second of the file's time, which any later write changes."""
+    stamp = int(path.stat().st_mtime) * _SECOND_NS + ref.checksum % _SECOND_NS
+    os.utime(path, ns=(stamp, stamp))
+
+
+def _is_stamped(path: Path, ref: SegmentRef) -> bool:
+    """If so, the file is as it was when it was downloaded and checked, and need not be read again."""
+    return path.stat().st_mtime_ns % _SECOND_NS == ref.checksum % _SECOND_NS
 
 
 def _mapped(path: Path) -> memoryview:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from mailprint.replica.cache import Generation, SegmentCache
-from mailprint.replica.letters import with_current_codes
+from mailprint.replica.letters import changed_states, with_current_codes
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.retrieval.segment import Segment, merge_last
-from mailprint.store import feeds, index, log
+from mailprint.store import index, log
 from mailprint.store.connection import Command, Store, StoreDown
 from mailprint.store.index import SegmentRef
 
@@ -81,7 +81,7 @@ class Replica:
         excerpt = log.parse_after(self.position, entries)
         while True:
             self._unbuilt += with_current_codes(self._store, excerpt.letters)
-            if states := feeds.are_closed(self._store, excerpt.changed_state):
+            if states := changed_states(self._store, excerpt):
                 for segment in self.segments():
                     segment.mark(states)
             self.position = excerpt.end

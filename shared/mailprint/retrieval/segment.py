@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, pairwise
+from itertools import combinations
 from math import inf
 from typing import Any, Protocol, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mailprint.retrieval.fingerprint.index.codes import unpack
-from mailprint.retrieval.fingerprint.index.holders import CLOSED, OPEN, Indexed, table_of_all, table_of_rarest
+from mailprint.retrieval.fingerprint.index.holders import CLOSED, ERASED, OPEN, Indexed, table_of_all, table_of_rarest
 from mailprint.retrieval.fingerprint.index.table import CodeTable
 from mailprint.retrieval.looks import LookTable
 from mailprint.retrieval.model import Model
@@ -43,11 +43,10 @@ def _hashes(ids: Sequence[bytes]) -> NDArray[np.uint64]:
 
 
 def _id_columns(
-    ids: Sequence[bytes], hashes: NDArray[np.uint64]
+    joined: NDArray[np.uint8], lengths: NDArray[np.int64], hashes: NDArray[np.uint64]
 ) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any], NDArray[Any]]:
     order = hashes.argsort()
-    starts = np.cumsum([0, *map(len, ids)], dtype=np.int64)
-    return np.frombuffer(b"".join(ids), np.uint8), starts, hashes[order], order.astype(np.uint32)
+    return joined, np.cumulative_sum(lengths, include_initial=True), hashes[order], order.astype(np.uint32)
 
 
 @dataclass(eq=False)
@@ -63,7 +62,7 @@ class Segment:
     sizes: NDArray[np.uint16]
     """The width and height of each face."""
     states: NDArray[np.uint8]
-    """Open or closed. These alone change, so they are no part of the segment's file."""
+    """Open, closed or erased. These alone change, so they are no part of the segment's file."""
 
     def __len__(self) -> int:
         return len(self.expires_at)
@@ -74,6 +73,10 @@ class Segment:
     @cached_property
     def first_expiry(self) -> int:
         return int(self.expires_at.min())
+
+    @cached_property
+    def last_expiry(self) -> int:
+        return int(self.expires_at.max())
 
     @cached_property
     def common_sizes(self) -> list[tuple[Size, int]]:
@@ -102,49 +105,65 @@ class Segment:
         states[rows] = self.states[rows]
         return replace(self, states=states)
 
-    def _ids(self) -> list[bytes]:
-        joined = self.id_bytes.tobytes()
-        return [joined[start:end] for start, end in pairwise(self.id_starts.tolist())]
+    def _hashes_by_row(self) -> NDArray[np.uint64]:
+        hashes = np.empty_like(self.id_hashes)
+        hashes[self.rows_by_hash] = self.id_hashes
+        return hashes
+
+    def _rows_also_in(self, other: Segment) -> list[int]:
+        has_the_hash = self.id_hashes.take(places := self.id_hashes.searchsorted(other.id_hashes), mode="clip")
+        rows = self.rows_by_hash[places[has_the_hash == other.id_hashes]].tolist()
+        by_id = {self.piece_id(row): row for row in rows}
+        return [by_id[piece_id] for piece_id in other.rows_of(by_id)]
 
     @classmethod
     def build(cls, letters: Sequence[Letter], earlier: Sequence[Indexed] | None = None) -> Self:
         """All letters start as open. Given the `earlier` segments of the index, each keeps only its rarer codes."""
         by_id = {letter.piece_id: letter for letter in letters}  # a redelivery is logged again
-        letters, ids = list(by_id.values()), [piece_id.encode() for piece_id in by_id]
+        letters = list(by_id.values())
         unpacked = [unpack(letter.codes) for letter in letters]
         codes = [codes for _, codes in unpacked]
-        return cls(
+        return cls.of(
+            list(by_id),
             table_of_all(codes) if earlier is None else table_of_rarest(codes, list(by_id), earlier),
             LookTable.build([letter.features for letter in letters], [letter.category for letter in letters]),
-            *_id_columns(ids, _hashes(ids)),
-            expires_at=np.array([letter.expires_at for letter in letters], np.int64),
-            sizes=np.array([size for size, _ in unpacked], np.uint16).reshape(-1, 2),
-            states=np.full(len(letters), OPEN, np.uint8),
+            np.array([letter.expires_at for letter in letters], np.int64),
+            np.array([size for size, _ in unpacked], np.uint16).reshape(-1, 2),
         )
 
     @classmethod
-    def merge(cls, segments: Sequence[Segment], now: int, without: Collection[str] = ()) -> Self | None:
-        """The letters that have not expired, each once, as the latest segment has it. None if there are none."""
-        seen = {piece_id.encode() for piece_id in without}
-        keep: list[NDArray[np.bool_]] = []
-        kept_ids: list[bytes] = []
-        for segment in reversed(segments):
-            ids = segment._ids()
-            mask = (segment.expires_at > now) & ~np.fromiter(map(seen.__contains__, ids), bool, len(ids))
-            if segment is not segments[0]:
-                seen.update(ids)
-            keep.insert(0, mask)
-            kept_ids[:0] = compress(ids, mask.tolist())
-        if not kept_ids:
+    def of(
+        cls,
+        piece_ids: Sequence[str],
+        codes: CodeTable,
+        looks: LookTable,
+        expires_at: NDArray[np.int64],
+        sizes: NDArray[np.uint16],
+    ) -> Self:
+        ids = [piece_id.encode() for piece_id in piece_ids]
+        id_columns = _id_columns(
+            np.frombuffer(b"".join(ids), np.uint8), np.array([*map(len, ids)], np.int64), _hashes(ids)
+        )
+        return cls(codes, looks, *id_columns, expires_at, sizes, np.full(len(ids), OPEN, np.uint8))
+
+    @classmethod
+    def merge(cls, segments: Sequence[Segment], now: int) -> Self | None:
+        """The letters that are neither expired nor erased, each once, as the latest segment has it. None if none is."""
+        keep = [(segment.expires_at > now) & (segment.states != ERASED) for segment in segments]
+        for (earlier, mask), (later, _) in combinations(zip(segments, keep, strict=True), 2):
+            mask[earlier._rows_also_in(later)] = False
+        if not any(mask.any() for mask in keep):
             return None
 
         def kept(columns: Iterable[NDArray[Any]]) -> NDArray[Any]:
             return np.concatenate([column[mask] for column, mask in zip(columns, keep, strict=True)])
 
+        lengths = [np.diff(segment.id_starts) for segment in segments]
+        id_bytes = [each.id_bytes[mask.repeat(own)] for each, mask, own in zip(segments, keep, lengths, strict=True)]
         return cls(
             CodeTable.merge([segment.codes for segment in segments], keep),
             LookTable.merge([segment.looks for segment in segments], keep),
-            *_id_columns(kept_ids, kept(segment.id_hashes[segment.rows_by_hash.argsort()] for segment in segments)),
+            *_id_columns(np.concatenate(id_bytes), kept(lengths), kept(each._hashes_by_row() for each in segments)),
             expires_at=kept(segment.expires_at for segment in segments),
             sizes=kept(segment.sizes for segment in segments),
             states=kept(segment.states for segment in segments),
@@ -188,15 +207,19 @@ def _plain(name: str) -> np.dtype[Any]:
     return dtype
 
 
-def merge_last(segments: list[Segment], now: int, smallest: int, largest: float = inf) -> list[Segment]:
-    """Merges the last segments so that each is over MERGE_RATIO times the next, unless that would exceed `largest`.
+def merge_last(
+    segments: list[Segment], now: int, smallest: int, largest: float = inf, longest_ms: float = inf
+) -> list[Segment]:
+    """Merges the last segments so that each is over MERGE_RATIO times the next.
 
-    So their number, and the times that a letter is copied, grow with the logarithm of the letters.
+    So their number, and the times that a letter is copied, grow with the logarithm of the letters. No merge makes a
+    segment of over `largest` letters, or one whose letters expire over `longest_ms` apart.
     """
     start, total = len(segments), 0
     while start:
-        size = len(segments[start - 1])
-        if total and (size > max(MERGE_RATIO * total, smallest) or total + size > largest):
+        size, run = len(segments[start - 1]), segments[start - 1 :]
+        span_ms = max(each.last_expiry for each in run) - min(each.first_expiry for each in run)
+        if total and (size > max(MERGE_RATIO * total, smallest) or total + size > largest or span_ms > longest_ms):
             break
         start, total = start - 1, total + size
     if start >= len(segments) - 1:

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from mailprint.simulate.camera import EVERYDAY, SEVERE, TURNS, UNANSWERABLE, Photo, photograph
 from mailprint.simulate.canvas import pick, seeded
 from mailprint.simulate.designs import envelope
-from mailprint.simulate.letters import Letter
+from mailprint.simulate.letters import Envelope, Letter
 from mailprint.simulate.profiles import ONE_OF_A_KIND, PROFILES, Kind, Profile
 from mailprint.simulate.texts import GROUP
 
@@ -72,6 +72,9 @@ class Mail:
 
     def piece_id(self, number: int) -> str:
         return f"S{self.seed}-P{number:07}"
+
+    def envelope(self, design: Kind, mailing: int | str) -> Envelope:
+        return envelope(design, f"{self.seed} {mailing}", self.profile)
 
     def first_pass(self, number: int) -> FirstPass:
         identity, letter = self._identity(number), self._letter(self._identity(number))
@@ -167,7 +170,7 @@ class Mail:
         return _Identity(stored.design, stored.design, stored.mailing, number)
 
     def _letter(self, identity: _Identity) -> Letter:
-        return envelope(identity.design, f"{self.seed} {identity.mailing}", self.profile).letter(identity.number)
+        return self.envelope(identity.design, identity.mailing).letter(identity.number)
 
     def _first_conditions(self, number: int) -> tuple[str, ...]:
         rng = seeded(self.seed, "first conditions", number)

@@ -30,7 +30,7 @@ return 1
 _REPORT = Script("""
 if redis.call('HGET', KEYS[1], 'body') == ARGV[1] then redis.call('HSET', KEYS[1], 'damaged', 1) end
 """)
-_SET_BIT = Script("if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('SETBIT', KEYS[1], ARGV[1], ARGV[2]) end")
+_SET_STATE = Script("if redis.call('EXISTS', KEYS[1]) == 1 then redis.call('SETRANGE', KEYS[1], ARGV[1], ARGV[2]) end")
 _REGISTER = Script("redis.call('HSET', KEYS[1], ARGV[1], ARGV[2])")
 _SURVEY = Script("""
 if redis.call('GET', KEYS[2]) ~= ARGV[1] then return false end
@@ -50,6 +50,8 @@ class SegmentRef:
     letters: int
     expires_at: int
     """When its last letter does."""
+    sealed_at: int = 0
+    """No letter that was forgotten before this time is in it."""
 
     @property
     def chunks(self) -> int:
@@ -65,17 +67,19 @@ class Manifest:
     sealed: log.Position
     model: bytes | None = None
     segments: tuple[SegmentRef, ...] = ()
+    is_partial: bool = False
+    """A rebuild has yet to reach the older letters."""
 
     def to_bytes(self) -> bytes:
         return pack_versioned(*astuple(self))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        generation, codes_version, sealed, model, segments = unpack_versioned(data)
+        generation, codes_version, sealed, model, segments, *rest = unpack_versioned(data)
         refs = tuple(SegmentRef(*ref) for ref in segments)
         if not all(ref.name.isalnum() for ref in refs):  # they become file names
             raise ValueError("not a segment's name")
-        return cls(generation, codes_version, log.Position(*sealed), model, refs)
+        return cls(generation, codes_version, log.Position(*sealed), model, refs, *rest)
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,10 @@ class Published:
     manifest: Manifest | None
     """None if there is none, or none that can be read."""
     damaged: bool
+
+    @property
+    def is_lost(self) -> bool:
+        return self.damaged or not self.manifest or self.manifest.is_partial
 
 
 @dataclass(frozen=True)
@@ -113,7 +121,7 @@ def published(store: Store) -> Published:
 def index_state(store: Store) -> IndexState | None:
     """None while the index is lost or damaged."""
     current = published(store)
-    if not current.manifest or current.damaged:
+    if not current.manifest or current.is_lost:
         return None
     refs = current.manifest.segments
     try:
@@ -151,6 +159,11 @@ def report_damage(store: Store, manifest_body: bytes) -> None:
     store.one(_REPORT([keys.MANIFEST], manifest_body))
 
 
+def ask_for_a_rebuild(store: Store) -> None:
+    while not (current := published(store)).damaged and current.body:
+        report_damage(store, current.body)
+
+
 def _chunk_key(name: str, number: int) -> str:
     return f"{keys.CHUNK}{name}:{number}"
 
@@ -169,8 +182,8 @@ def _chunked(parts: Iterable[memoryview]) -> Iterator[bytes]:
         yield bytes(chunk)
 
 
-def upload(store: Store, parts: list[memoryview], closed: bytes, letters: int, expires_at: int) -> SegmentRef:
-    """Writes a segment's bytes, and a bit for each letter that says if it is closed.
+def upload(store: Store, parts: list[memoryview], states: bytes, expires_at: int, sealed_at: int) -> SegmentRef:
+    """Writes a segment's bytes, and one more for the state of each letter.
 
     They leave Redis with its last letter even if no anchor service is left to sweep.
     """
@@ -181,18 +194,18 @@ def upload(store: Store, parts: list[memoryview], closed: bytes, letters: int, e
     for number, chunk in enumerate(_chunked(parts)):
         checksum = zlib.crc32(chunk, checksum)
         store.one(expiring(ttl_ms, "SET", _chunk_key(name, number), chunk))
-    store.one(expiring(ttl_ms, "SET", keys.CLOSED + name, closed))
+    store.one(expiring(ttl_ms, "SET", keys.STATES + name, states))
     store.one(register)  # again, in case a successor has swept the first chunks meanwhile
-    return SegmentRef(name, size, checksum, letters, expires_at)
+    return SegmentRef(name, size, checksum, len(states), expires_at, sealed_at)
 
 
-def closed_bits(store: Store, refs: Sequence[SegmentRef]) -> list[bytes]:
-    """As they were at the latest seal, or later."""
-    return [bits or b"" for bits in store.run(*(("GET", keys.CLOSED + ref.name) for ref in refs))]
+def states(store: Store, refs: Sequence[SegmentRef]) -> list[bytes]:
+    """Those of each segment's letters, as they were at the latest seal, or later."""
+    return [each or b"" for each in store.run(*(("GET", keys.STATES + ref.name) for ref in refs))]
 
 
-def set_closed(store: Store, ref: SegmentRef, by_row: Mapping[int, int]) -> None:
-    store.run(*(_SET_BIT([keys.CLOSED + ref.name], row, int(closed)) for row, closed in by_row.items()))
+def set_states(store: Store, ref: SegmentRef, by_row: Mapping[int, int]) -> None:
+    store.run(*(_SET_STATE([keys.STATES + ref.name], row, bytes([state])) for row, state in by_row.items()))
 
 
 def download(store: Store, ref: SegmentRef) -> Iterator[bytes]:
@@ -216,6 +229,6 @@ def sweep(store: Store, term: str) -> None:
     listed = {ref.name for ref in manifest.segments} if manifest else set()
     for name, chunks in zip(map(bytes.decode, uploads[::2]), map(int, uploads[1::2]), strict=True):
         if name not in listed:
-            stale = keys.CLOSED + name, *(_chunk_key(name, number) for number in range(chunks))
+            stale = keys.STATES + name, *(_chunk_key(name, number) for number in range(chunks))
             store.run(*(("UNLINK", key) for key in stale))
             store.one(("HDEL", keys.UPLOADS, name))

@@ -26,7 +26,7 @@ MANIFEST = "mp:{index}:manifest"
 LEADER = "mp:{index}:leader"
 UPLOADS = "mp:{index}:uploads"
 CHUNK = "mp:chunk:"  # + segment name and number
-CLOSED = "mp:closed:"  # + segment name: a bit for each of its letters
+STATES = "mp:states:"  # + segment name: whether each of its letters is open, closed or erased
 
 RECENT_ORDER = "mp:{recent}:order:"  # + status
 RECENT = "mp:{recent}:lookup:"  # + lookup id

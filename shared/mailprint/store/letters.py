@@ -98,7 +98,7 @@ class Head:
 @dataclass(frozen=True)
 class Record:
     piece_id: str
-    head: Head
+    head: bytes
     ink: bytes
     features: bytes
     expires_at: int
@@ -147,7 +147,12 @@ def forgotten_among(store: Store, piece_ids: Sequence[str]) -> set[str]:
     return {piece_id for piece_id, (mark,) in read_fields(store, piece_ids, "forgotten").items() if mark}
 
 
-def read_record(store: Store, piece_id: str) -> Record | None:
-    key = keys.LETTER + piece_id
-    (head, ink, features), expires_at = store.run(("HMGET", key, "head", "ink", "features"), ("PEXPIRETIME", key))
-    return Record(piece_id, Head.from_bytes(head), ink, features, expires_at) if head else None
+def read_records(store: Store, piece_ids: Sequence[str]) -> list[Record]:
+    """Of those that are stored."""
+    found = read_fields(store, piece_ids, "head", "ink", "features").items()
+    expiries = store.run(*(("PEXPIRETIME", keys.LETTER + piece_id) for piece_id, _ in found))
+    return [
+        Record(piece_id, head, ink, features, expires_at)
+        for (piece_id, (head, ink, features)), expires_at in zip(found, expiries, strict=True)
+        if head
+    ]

@@ -48,7 +48,7 @@ def _decide_on(
     query = Query(face)
     findings = Search(query, segments, fetch, OPEN, shipped_scales(), budget).run(top)
     decision = decide(findings, top)
-    if decision.status == "no_match" and not budget.is_spent and any(segment.states.any() for segment in segments):
+    if decision.status == "no_match" and not budget.is_spent and any(CLOSED in segment.states for segment in segments):
         among_closed = Search(query, segments, fetch, CLOSED, shipped_scales(), budget).run(1)
         if (returned := decide(among_closed, 1)).status != "no_match":
             return replace(decision, why="closed", closest=returned.candidates[0].piece_id), among_closed

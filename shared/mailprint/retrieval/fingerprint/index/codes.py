@@ -19,7 +19,7 @@ from mailprint.vision.face import Face
 from mailprint.vision.layer import halved
 from mailprint.vision.scale import Size
 
-CODES_VERSION = 2
+CODES_VERSION = 3
 """Raise it with any change here or to a segment: an index of another version is rebuilt from the records."""
 BITS = 52
 """In each of a code's two words; the low 12 bits of the words hold its x and y."""

@@ -16,7 +16,9 @@ from mailprint.retrieval.fingerprint.index.codes import WORDS, Codes
 from mailprint.retrieval.fingerprint.index.table import ROW_BITS, CodeTable, Integers, Neighbours
 from mailprint.vision.scale import Size
 
-OPEN, CLOSED = 0, 1
+OPEN, CLOSED, ERASED = range(3)
+HEAVIEST = 2 ** (32 - ROW_BITS) - 1
+"""The largest weight of a code, as a power of two."""
 
 _ALWAYS_KEPT, _RAREST = 12, 44
 _FEW = 2  # holders count as none, or a twin would keep just the codes in which the two cameras differed
@@ -24,7 +26,6 @@ _CROWD = 200  # holders; a street has fewer
 _RARE_IN_ITS_MAILING = 0.2  # share of its letters
 _SAMPLED = 2  # a code's first holders all keep it
 _MOST_SAMPLED = 0.25  # share of a letter's codes
-_HEAVIEST = 2 ** (32 - ROW_BITS) - 1  # power of two
 _DOUBTED = 3
 
 
@@ -36,7 +37,7 @@ class Indexed(Protocol):
 
     @property
     def states(self) -> Pixels:
-        """`OPEN` or `CLOSED` for each letter. The record has the last word."""
+        """`OPEN`, `CLOSED` or `ERASED` for each letter. The record has the last word."""
 
     @property
     def common_sizes(self) -> Sequence[tuple[Size, int]]:
@@ -89,5 +90,5 @@ def _weight_powers(holders: Floats, piece_id: str) -> Integers:
     is_certain = (ranks < _ALWAYS_KEPT) | ((ranks < _RAREST) & (holders < crowd))
     chances = np.minimum(_SAMPLED / (holders + 1), 1)
     chances *= min(1, max(_RAREST, _MOST_SAMPLED * len(holders)) / max(float(chances[~is_certain].sum()), 1))
-    powers = np.where(is_certain, 0, np.minimum(np.round(-np.log2(chances)), _HEAVIEST)).astype(np.int64)
+    powers = np.where(is_certain, 0, np.minimum(np.round(-np.log2(chances)), HEAVIEST)).astype(np.int64)
     return np.where(rng.random(len(holders)) < 0.5**powers, powers, -1)

@@ -88,6 +88,9 @@ class CodeTable:
         for array in self.arrays().values():
             array.flags.writeable = False  # as mapped arrays are, so that one compiled search serves both
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CodeTable, tuple(self.arrays().values())
+
     @classmethod
     def build(cls, codes: Codes, rows: Integers, weight_powers: Integers | int = 0) -> CodeTable:
         order = np.argsort(codes[:, EVEN])
