@@ -1,6 +1,6 @@
 """Letters in an index with no server, and lookups in it."""
 
-from mailprint.retrieval.fingerprint.identify import identify
+from mailprint.retrieval.fingerprint.pages import identify_pages
 from mailprint.retrieval.lookup import LooseLetter, describe
 from mailprint.retrieval.segment import Segment
 from mailprint.simulate.camera import photograph
@@ -34,7 +34,7 @@ class Index:
         return {name: self.inks[name] for name in names if (name in self.closed) == closed}
 
     def identify(self, scan, top=5):
-        return identify(scan, [self.segment], self.fetch, top)
+        return identify_pages(scan, [self.segment], self.fetch, top)
 
     def decide(self, scan, top=5):
         return self.identify(scan, top)[0]

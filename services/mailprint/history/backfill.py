@@ -16,6 +16,7 @@ Batch = list[tuple[str, Event]]
 def events_in(store: Store) -> Iterator[Batch]:
     for piece_ids in store.scan(keys.LETTER):
         updates.link_feeds(store, piece_ids)
+        yield []  # the caller keeps its connections alive between batches
     for piece_ids in store.scan(keys.LETTER):
         yield list(_of_letters(store, piece_ids))
     for lookup_ids in store.scan(keys.ANSWER):

@@ -100,15 +100,18 @@ class History:
             gathered_by = time.monotonic() + GATHER_S
             while len(link.inbox) < BATCH and (left := gathered_by - time.monotonic()) > 0:
                 link.pump(left)
-            if deliveries := list(link.inbox):
-                link.inbox.clear()
-                self._write(deliveries)
-                link.pump()
-                link.channel.basic_ack(deliveries[-1].tag, multiple=True)
+            self._write_inbox(link)
             if time.monotonic() >= next_chores:
                 self._announce_overdue(link)
                 next_chores = time.monotonic() + (0 if self._writer.expire() else CHORES_S)
                 self._report()
+
+    def _write_inbox(self, link: Link) -> None:
+        if deliveries := list(link.inbox):
+            link.inbox.clear()
+            self._write(deliveries)
+            link.pump()
+            link.channel.basic_ack(deliveries[-1].tag, multiple=True)
 
     def _write(self, deliveries: list[Delivery]) -> None:
         """An event that cannot be written is left out, or it would hold up all behind it."""
@@ -129,8 +132,7 @@ class History:
         """Only once all earlier events are written: a delivery may be among them."""
         now = now_ms()
         if self._writer.overdue(now) and not link.blocked and not link.depth(topology.HISTORY)[0]:
-            if link.inbox:
-                self._write(list(link.inbox))
+            self._write_inbox(link)
             announce(link, overdue := self._writer.overdue(now))
             self._writer.write([(event.routing_key, event.to_map()) for event in overdue])
 

@@ -1,7 +1,7 @@
 """The regions of a letter with their ink: all that is kept of its image."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
@@ -67,6 +67,12 @@ class Ink:
     regions: tuple[Region, ...]
     bilevel: bool = False
     """The camera gave only black and white."""
+    other_pages: tuple[Ink, ...] = ()
+    """Such as the letter's back."""
+
+    @property
+    def pages(self) -> tuple[Ink, ...]:
+        return self, *self.other_pages
 
     def picture(self) -> Pixels:
         """The face, with print in black and broad ink in grey."""
@@ -79,16 +85,29 @@ class Ink:
 
     def to_bytes(self) -> bytes:
         header = _HEADER.pack(FORMAT_VERSION, *self.size, len(self.regions))
-        return header + b"".join(region.to_bytes(self.bilevel) for region in self.regions)
+        regions = (region.to_bytes(self.bilevel) for region in self.regions)
+        return b"".join([header, *regions, *(page.to_bytes() for page in self.other_pages)])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Ink:
         """Raises `NewerFormat`, or `ValueError` if the bytes are damaged."""
         if data and data[0] > FORMAT_VERSION:
             raise NewerFormat(data[0])
+        first, start = cls._page_at(data, 0)
+        others = []
+        while start < len(data) and data[start] == data[0]:
+            page, start = cls._page_at(data, start)
+            others.append(page)
+        if start != len(data):
+            raise ValueError("the stored ink is damaged: it has the wrong length")
+        return replace(first, other_pages=tuple(others))
+
+    @classmethod
+    def _page_at(cls, data: bytes, start: int) -> tuple[Ink, int]:
+        """Also gives where it ends."""
         try:
-            version, face_width, face_height, count = _HEADER.unpack_from(data)
-            regions, start, bilevel = [], _HEADER.size, False
+            version, face_width, face_height, count = _HEADER.unpack_from(data, start)
+            regions, start, bilevel = [], start + _HEADER.size, False
             for _ in range(count):
                 x, y, width, height, flagged_sort, contrast, length = _REGION.unpack_from(data, start)
                 if version == 1:  # all of its ink is dark, and these two bytes held guesses at the address
@@ -107,6 +126,4 @@ class Ink:
                     regions.append(Region(box, sort, contrast, compressed, bool(flagged_sort & _TWO_TONED)))
         except struct.error as error:
             raise ValueError("the stored ink is damaged: it ends early") from error
-        if start != len(data):
-            raise ValueError("the stored ink is damaged: it has the wrong length")
-        return cls((face_width, face_height), tuple(regions), bilevel)
+        return cls((face_width, face_height), tuple(regions), bilevel), start

@@ -1,7 +1,7 @@
 """The one way into the three methods, for the services, the command line and the evaluation alike."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import cv2
@@ -12,6 +12,7 @@ from mailprint.record.features import Features
 from mailprint.retrieval.fingerprint.decide import Candidate, Decision
 from mailprint.retrieval.fingerprint.identify import identify
 from mailprint.retrieval.fingerprint.index.codes import letter_codes
+from mailprint.retrieval.fingerprint.pages import identify_pages, own_print
 from mailprint.retrieval.fingerprint.search import Fetch
 from mailprint.retrieval.graph.distance import Rows
 from mailprint.retrieval.graph.graphs import Graphs
@@ -22,7 +23,7 @@ from mailprint.retrieval.texture.search import TextureModel, classify, nearest_t
 from mailprint.vision.attributes import Region, measure, measure_regions
 from mailprint.vision.decode import Scan
 from mailprint.vision.face import Face
-from mailprint.vision.ink import extract_ink
+from mailprint.vision.ink import extract_ink, has_enough_ink
 from mailprint.vision.views import read_face
 
 Method = Literal["fingerprint", "graph", "texture"]
@@ -64,8 +65,12 @@ class Ranking:
 
 def describe(scan: Scan) -> Description:
     """Raises `TooLittleInk`."""
-    face = read_face(scan)
-    ink = extract_ink(face)
+    faces = [read_face(page) for page in scan.pages]
+    pages = [(face, extract_ink(face)) for face in [face for face in faces if has_enough_ink(face)] or faces[:1]]
+    if len(pages) > 1:
+        pages.sort(key=lambda page: -own_print(*page))
+    (face, front), *others = pages
+    ink = replace(front, other_pages=tuple(page for _, page in others))
     return Description(ink.to_bytes(), measure(face).to_bytes(), letter_codes(ink), len(ink.regions))
 
 
@@ -81,7 +86,7 @@ def retrieve(
 ) -> tuple[Decision | Ranking, Face]:
     """The answer, and the query as it was compared. Every method works before any model has been learned."""
     if method == "fingerprint":
-        return identify(scan, segments, fetch, top)
+        return identify_pages(scan, segments, fetch, top)
     face = read_face(scan)
     query = measure(face)
     if not len(query.nodes):

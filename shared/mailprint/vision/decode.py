@@ -4,13 +4,13 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from mailprint.record.arrays import Pixels
@@ -20,6 +20,9 @@ from mailprint.vision.jpeg import jpeg_dpi, jpeg_grey
 MAX_PIXELS = 50_000_000
 MAX_SIDE = 30_000
 """Over 60 cm at 1,200 dpi."""
+MAX_PAGES = 4
+"""Both sides of a letter, each in grey and in black and white."""
+_THUMBNAIL = 1  # a flag of a TIFF's page
 _FORMATS = ("JPEG", "PNG", "TIFF", "JPEG2000", "BMP", "PPM", "WEBP")
 _JPEG = ("JPEG", "MPO")
 _PLACEHOLDER_DPI = (72, 96)
@@ -37,26 +40,53 @@ class Scan:
     dpi: float
     dpi_known: bool = True
     """False where `dpi` is only the default."""
+    other_pages: tuple[Scan, ...] = ()
+
+    @property
+    def pages(self) -> tuple[Scan, ...]:
+        return self, *self.other_pages
 
 
 def image_pixels(data: bytes) -> int:
-    """The number of pixels, from the header alone."""
+    """The number of pixels of all pages, from the headers alone."""
     with _refusing():
-        return math.prod(_open(data).size)
+        return sum(map(math.prod, _page_sizes(_open(data)).values()))
 
 
 def decode_image(data: bytes, dpi: float | None = None, default_dpi: float = 200) -> Scan:
-    """Reads the first page whole, or raises `BadImage` or `ImageTooLarge`. `dpi` overrides the file's tag."""
+    """Reads every page whole, or raises `BadImage` or `ImageTooLarge`. `dpi` overrides the file's tag."""
     with _refusing():
-        image = _open(data)
-        if math.prod(image.size) > MAX_PIXELS or max(image.size) > MAX_SIDE:
+        sizes = _page_sizes(image := _open(data))
+        if sum(map(math.prod, sizes.values())) > MAX_PIXELS or max(map(max, sizes.values())) > MAX_SIDE:
             raise ImageTooLarge(
-                f"the image has {image.width} x {image.height} pixels; "
+                f"the image has {' and '.join(f'{width} x {height}' for width, height in sizes.values())} pixels; "
                 f"the limits are {MAX_PIXELS // 10**6} megapixels and {MAX_SIDE:,} pixels a side"
             )
+    first, *others = (_page(image, data, number, dpi, default_dpi) for number in sizes)
+    return replace(first, other_pages=tuple(others))
+
+
+def _page_sizes(image: ImageFile) -> dict[int, tuple[int, int]]:
+    """By each page's number. Only a TIFF has several: the further frames of other formats are previews."""
+    if not isinstance(image, TiffImagePlugin.TiffImageFile):
+        return {0: image.size}
+    sizes = {}
+    for number, page in enumerate(ImageSequence.Iterator(image)):
+        if number >= 2 * MAX_PAGES or len(sizes) > MAX_PAGES:
+            break
+        if number == 0 or not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _THUMBNAIL:
+            sizes[number] = page.size
+    if len(sizes) > MAX_PAGES:
+        raise ImageTooLarge(f"the file has over {MAX_PAGES} pages; send each letter in a file of its own")
+    return sizes
+
+
+def _page(image: ImageFile, data: bytes, number: int, dpi: float | None, default_dpi: float) -> Scan:
+    with _refusing():
+        image.seek(number)
         across, down = _tagged_dpi(image)
         orientation = _orientation(image)
-        grey = _grey(image, data, orientation)
+        grey = _grey(image, data, number, orientation)
     if orientation >= 5:
         across, down = down, across
     if not math.isclose(across, down, rel_tol=0.005):
@@ -101,15 +131,16 @@ def _with_square_pixels(grey: Pixels, across: float, down: float) -> tuple[Pixel
     return cv2.resize(grey, size), dpi
 
 
-def _grey(image: ImageFile, data: bytes, orientation: int) -> Pixels:
+def _grey(image: ImageFile, data: bytes, page: int, orientation: int) -> Pixels:
     if image.format in _JPEG:
         return _turned(jpeg_grey(image, data), orientation)
     if image.format == "PNG":
         _open(data).verify()  # loading alone skips the checksums of the pixel data
     elif isinstance(image, TiffImagePlugin.TiffImageFile):
         _require_whole_strips(image, len(data))
-    if _has_deep_channels(image := _open(data)):
-        return _turned(_deep_colour(data), orientation if image.format == "PNG" else 1)  # OpenCV turns a TIFF
+    (image := _open(data)).seek(page)
+    if _has_deep_channels(image):
+        return _turned(_deep_colour(data, page), orientation if image.format == "PNG" else 1)  # OpenCV turns a TIFF
     image.load()
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I") or image.mode == "F":
@@ -138,10 +169,11 @@ def _has_deep_channels(image: ImageFile) -> bool:
     return image.mode in ("RGB", "RGBA") and image.format in ("PNG", "TIFF") and ";16" in str(image.tile[0].args)
 
 
-def _deep_colour(data: bytes) -> Pixels:
-    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if samples is None:
+def _deep_colour(data: bytes, page: int) -> Pixels:
+    is_read, pages = cv2.imdecodemulti(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED, range=(page, page + 1))
+    if not is_read:
         raise BadImage("the image file is damaged: its 16-bit pixels cannot be read")
+    samples = pages[0]
     grey = _stretched(cv2.cvtColor(samples, cv2.COLOR_BGR2GRAY))
     return _on_white(grey, _stretched(samples[..., 3])) if samples.shape[2] == 4 else grey
 

@@ -36,6 +36,13 @@ class Decision:
     more_fit: bool = False
     """There are too many identical letters to list."""
     by_tray: bool = False
+    returned: Candidate | None = None
+    """The closed letter that it is."""
+
+    @property
+    def named(self) -> Candidate | None:
+        """The letter that it is, or the likeliest of those that it could be."""
+        return self.returned if self.status == "no_match" else self.candidates[0]
 
 
 def decide(findings: Findings, top: int) -> Decision:

@@ -1,4 +1,4 @@
-"""The fingerprint from end to end: views of the image, a search of each, and the decision."""
+"""The fingerprint of one page from end to end: views of it, a search of each, and the decision."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -51,7 +51,8 @@ def _decide_on(
     if decision.status == "no_match" and not budget.is_spent and any(CLOSED in segment.states for segment in segments):
         among_closed = Search(query, segments, fetch, CLOSED, shipped_scales(), budget).run(1)
         if (returned := decide(among_closed, 1)).status != "no_match":
-            return replace(decision, why="closed", closest=returned.candidates[0].piece_id), among_closed
+            letter = returned.candidates[0]
+            return replace(decision, why="closed", closest=letter.piece_id, returned=letter), among_closed
         if decision.why == "never_seen":
             return replace(decision, why=returned.why, closest=returned.closest), among_closed
     return decision, findings

@@ -52,6 +52,9 @@ class Weighed:
     suspect: Suspect
     evidence: Evidence
     weighing: Weighing
+    ink: Ink
+    page: int
+    """The letter's page that was measured."""
 
     @property
     def could_be(self) -> bool:
@@ -194,7 +197,7 @@ class Search:
         self._budget.spend(costs.GLANCE)
         if not (ink := self._ink_of(suspect)):
             return -1
-        placement = Placement.by_votes(ink, self._query, suspect)
+        placement = Placement.by_votes(ink.pages[suspect.page_of(ink)], self._query, suspect)
         return glance(placement, guide or placement, *glyphs)
 
     def _go_through(self, ranked: Iterator[Suspect], until_a_lead: bool = False) -> None:
@@ -241,7 +244,9 @@ class Search:
         if not (ink := self._ink_of(suspect)):
             return
         disputed = self.leads.disputed(suspect.piece_id)
-        comparison = Comparison(ink, suspect, self._tally, self._query, self._budget, disputed)
+        comparison = Comparison(
+            ink.pages[suspect.page_of(ink)], suspect, self._tally, self._query, self._budget, disputed
+        )
         spot_weights: dict[int, float] = {}
         while not comparison.is_complete and log_odds_of(sum(spot_weights.values())) > COULD_BE:
             if self._budget.is_spent and comparison.regions:
@@ -252,12 +257,12 @@ class Search:
             if comparison.rare_codes < _FEW_CODES and _is_contradicted(region):
                 break
         self.comparisons[suspect.piece_id] = comparison
-        if not (weighed := self._weigh(suspect)).could_be:
+        if not (weighed := self._weigh(suspect, ink, suspect.page_of(ink))).could_be:
             self.leads.note(suspect.piece_id, weighed.evidence)
 
-    def _weigh(self, suspect: Suspect) -> Weighed:
+    def _weigh(self, suspect: Suspect, ink: Ink, page: int) -> Weighed:
         evidence = self.comparisons[suspect.piece_id].evidence()
-        self._weighed[suspect.piece_id] = Weighed(suspect, evidence, self._scales.weigh(evidence))
+        self._weighed[suspect.piece_id] = Weighed(suspect, evidence, self._scales.weigh(evidence), ink, page)
         return self._weighed[suspect.piece_id]
 
     def _look_where_others_differ(self) -> None:
@@ -265,7 +270,7 @@ class Search:
         for piece_id, weighed in self._weighed.items():
             if weighed.evidence.is_complete and len(disputed := self.leads.disputed(piece_id)):
                 self.comparisons[piece_id].look_at(disputed)
-                self._weigh(weighed.suspect)
+                self._weigh(weighed.suspect, weighed.ink, weighed.page)
 
     def _measure_the_most_alike(self) -> None:
         """A letter gets few votes if it shares only what its whole mailing does."""

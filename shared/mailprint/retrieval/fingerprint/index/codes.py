@@ -79,7 +79,7 @@ def codes_at(face: Face, sort: Sort, points: Floats) -> Codes:
 
 def letter_codes(ink: Ink) -> bytes:
     """What the index may keep of a letter: its size, and codes from all over its ink, the steadiest first."""
-    found = [region_codes(region, ink.size) for region in ink.regions]
+    found = [region_codes(region, page.size) for page in ink.pages for region in page.regions]
     # Every region's best code comes early, since nobody knows yet which print a mailing will turn out to share.
     turns = np.concatenate([np.arange(len(codes)) / np.sqrt(max(len(codes), 1)) for codes in found])
     codes = np.concatenate(found)[np.argsort(turns, kind="stable")[:_MOST_OF_A_LETTER]]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mailprint.record.arrays import COARSE, Floats, Pixels
-from mailprint.record.ink import Sort
+from mailprint.record.ink import Ink, Sort
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint import budget as costs
 from mailprint.retrieval.fingerprint.budget import Budget
@@ -19,6 +19,7 @@ from mailprint.retrieval.fingerprint.index.codes import (
     codes_at,
     places_of,
     query_codes,
+    region_codes,
 )
 from mailprint.retrieval.fingerprint.index.holders import Indexed, mailing_size, neighbours
 from mailprint.retrieval.fingerprint.index.table import FARTHEST, SAME_PLACE, SAME_PRINT, Integers, unpacked
@@ -57,6 +58,16 @@ class Suspect:
     pairs: Floats
     agreeing: int
     """How many of the pairs agree on where the letter lies."""
+
+    def page_of(self, ink: Ink) -> int:
+        """The letter's page whose codes got the most of these votes."""
+        if not ink.other_pages:
+            return 0
+        voted, totals = self.pairs[:, None, :QUERY_X] * (-1 if self.flipped else 1), []
+        for page in ink.pages:
+            places = places_of(np.concatenate([region_codes(region, page.size) for region in page.regions]), (0, 0))
+            totals.append(self.pairs[:, VOTE] @ (voted == places).all(axis=2).any(axis=1))
+        return int(np.argmax(totals))
 
 
 @dataclass(frozen=True)
