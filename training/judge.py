@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.record.arrays import Pixels
 from mailprint.retrieval.fingerprint.measure.judge import CHANGED, CONVOLUTIONS, HIDDEN, SAME, SIDE
 from mailprint.retrieval.fingerprint.measure.overlay import CHANNELS
+from mailprint.runtime.parallel import in_parallel
 from training.spots import SCALE, SLIGHTLY_CHANGED, examples
 
 _BATCH, _STEPS = 256, 2000  # steps of a round

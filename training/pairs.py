@@ -30,6 +30,7 @@ _COPIES, _DAYS_TO_COPIES = 12, 25  # now and then, a day's letters are many copi
 _HARD_KINDS: Mapping[Kind, int] = {"bare_reply": 5, "inbound": 4, "magazine": 4, "advert": 8, "household": 14}
 _KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS.items()) for _ in range(count)]
 _PLAINLY_WRONG_KEPT = 0.15
+_PLAINLY_WRONG_WEIGHT = 1 / _PLAINLY_WRONG_KEPT
 _UNANSWERABLE_WEIGHT = 0.3  # the simulator has far more of these than a centre does
 _OTHERS_WEIGHT = 0.5  # the examples have far more look-alikes that were never stored than a centre does
 _OTHERS_WEIGHTS = {"bare_reply": 1.5}  # but few that only a stamp tells apart
@@ -129,6 +130,8 @@ def labelled(photo: SecondPass, measured: Mapping[str, Evidence], sampled: Colle
         weight = _UNANSWERABLE_WEIGHT if set(photo.conditions) & set(UNANSWERABLE) else 1
         if name in fitting and not same:
             weight /= len(fitting)  # a lookup can be matched wrongly only once
+        if name in sampled:
+            weight *= _PLAINLY_WRONG_WEIGHT
         weight *= min(2 / len(same), 1) if name in same else _OTHERS_WEIGHTS.get(photo.kind, _OTHERS_WEIGHT)
         label = f"day {day}: {photo.lookup_id} {photo.kind} {photo.conditions} against {name} {name in sampled} {len(photo.truth)}"
         # Of a crowd with no print of their own none is to be named, so the others need not be ruled out.

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.record.arrays import Floats
 from mailprint.retrieval.fingerprint.index.codes import BITS, INVERTED, cosine_terms, keypoints
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.query import Query
+from mailprint.runtime.parallel import in_parallel
 from mailprint.simulate.canvas import pick, seeded
 from mailprint.simulate.designs import envelope
 from mailprint.simulate.profiles import Kind

@@ -9,10 +9,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.record.arrays import Pixels
+from mailprint.retrieval.fingerprint import weigh
 from mailprint.retrieval.fingerprint.decide import MATCH
 from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, inputs_of, spot_inputs
+from mailprint.runtime.parallel import in_parallel
 from training.pairs import Pair, examples
 
 _RATE, _DECAY = 2e-2, 0.1
@@ -123,7 +124,11 @@ class Model(nn.Module):
         def summed(values: Tensor, owners: Tensor) -> Tensor:
             return torch.zeros(len(batch.is_same)).index_add(0, owners, values)
 
-        support = summed(self.support(batch.supports), batch.region_owners).log1p()[:, None]
+        support = (
+            (summed(self.support(batch.supports) ** weigh.POWER, batch.region_owners) + 1e-9)
+            .pow(1 / weigh.POWER)
+            .log1p()[:, None]
+        )
         regions = torch.cat([batch.regions[:, :-1], support[batch.region_owners]], dim=1)
         doubt = summed(self.region(regions), batch.region_owners) + summed(self.spot(batch.spots), batch.spot_owners)
         doubt = doubt + self.face(torch.cat([batch.faces[:, :-1], support], dim=1))

@@ -16,7 +16,7 @@ from mailprint.retrieval.fingerprint.measure.query import Query
 from mailprint.simulate.camera import Exposure, as_file, expose
 from mailprint.simulate.canvas import mm, pick, seeded
 from mailprint.simulate.designs import envelope
-from mailprint.simulate.letters import Letter, Look
+from mailprint.simulate.letters import InkKind, Letter
 from mailprint.simulate.profiles import EVERY_KIND, ONE_OF_A_KIND, Kind, Profile
 from mailprint.vision.decode import decode_image
 from mailprint.vision.errors import TooLittleInk
@@ -80,7 +80,7 @@ class Truth:
     """Another letter of its mailing, lying just as it did."""
     later: Pixels
     """The stored letter as it would lie on the second pass."""
-    looks: Pixels
+    ink_kinds: Pixels
 
     def label(self, at: Point, shown: Point, step: int, was_found: bool) -> int:
         """For a spot `at` one place of the first pass that was laid over `shown` of the second."""
@@ -101,14 +101,14 @@ class Truth:
             return UNCLEAR
         misfits = cv2.matchTemplate(around(self.other, at, 1.5, _SHIFT), around(self.stored, at, 1.5), cv2.TM_SQDIFF)[0]
         only_moved = misfits.min() < 0.4 * misfits[_SHIFT]  # as a line does after a wider glyph
-        only_added = np.ptp(stored[middle]) < _BLANK and (self.look(at) != Look.PRINT or np.ptp(stored) < _BLANK)
+        only_added = np.ptp(stored[middle]) < _BLANK and (self.look(at) != InkKind.PRINT or np.ptp(stored) < _BLANK)
         if only_moved or only_added:
             return UNCLEAR
-        return SLIGHTLY_CHANGED if changed.sum() <= _A_STROKE and self.look(at) == Look.PRINT else CHANGED
+        return SLIGHTLY_CHANGED if changed.sum() <= _A_STROKE and self.look(at) == InkKind.PRINT else CHANGED
 
     def look(self, at: Point) -> int:
-        (x, y), (height, width) = at, self.looks.shape
-        return int(self.looks[min(max(y, 0), height - 1), min(max(x, 0), width - 1)])
+        (x, y), (height, width) = at, self.ink_kinds.shape
+        return int(self.ink_kinds[min(max(y, 0), height - 1), min(max(x, 0), width - 1)])
 
 
 def _covered_label(covered: Pixels, x: int, y: int) -> int | None:
@@ -143,7 +143,7 @@ def _pair(rng: Generator, truth: Truth, first: Pass, ink: Ink, second: Pass) -> 
     room, patches, labels = dict(_KEPT), [], []
     for index in rng.permutation(len(found)):
         overlay, spot, label, look = found[index]
-        room[label] -= 1 + (look == Look.PICTURE)
+        room[label] -= 1 + (look == InkKind.PICTURE)
         if room[label] >= 0:
             patches.append(registered(overlay.patches(spot[None]))[0])
             labels.append((label, look))
@@ -158,7 +158,7 @@ def examples(seed: int, number: int) -> list[tuple[Pixels, Pixels]]:
     design, differs = envelope(kind, key, profile), 1 if kind == "proof" else 0.15 if kind in ONE_OF_A_KIND else 0.6
     stored, other = design.letter(0), design.letter(int(rng.random() < differs), placed_as=0)
     seconds = [Pass.of(other, _SECOND_CONDITIONS, f"{key} second {turn}", profile) for turn in range(2)]
-    found, looks = [], stored.looks()
+    found, ink_kinds = [], stored.ink_kinds()
     for first in (Pass.of(stored, _FIRST_CONDITIONS, f"{key} first {turn}", profile) for turn in range(2)):
         try:
             ink = extract_ink(first.face)
@@ -167,5 +167,5 @@ def examples(seed: int, number: int) -> list[tuple[Pixels, Pixels]]:
         sheets = first.sheet_of(stored), first.sheet_of(other)
         for second in seconds:
             if abs(second.face.size[1] - ink.size[1]) < mm(4):  # else a side is gone, and only codes would place it
-                found.append(_pair(rng, Truth(*sheets, second.sheet_of(stored), looks), first, ink, second))
+                found.append(_pair(rng, Truth(*sheets, second.sheet_of(stored), ink_kinds), first, ink, second))
     return [(patches, labels) for patches, labels in found if len(labels)]

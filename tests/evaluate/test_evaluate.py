@@ -8,12 +8,12 @@ from scipy.stats import binomtest
 
 from mailprint.evaluate.corpus import from_manifests, paired_by_manifest, paired_by_name, unpaired
 from mailprint.evaluate.experiments import precision_and_recall
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.evaluate.rates import rate
 from mailprint.evaluate.scores import method_result
 from mailprint.evaluate.trial import Outcome
 from mailprint.evaluate.wording import bound
 from mailprint.runtime.errors import UserError
+from mailprint.runtime.parallel import in_parallel
 from mailprint.simulate.camera import photograph
 from mailprint.simulate.designs import envelope
 from mailprint.simulate.mail import Mail

@@ -11,9 +11,9 @@ from mailprint.evaluate.archive import Archive, describe_letter
 from mailprint.evaluate.corpus import Files, Sample
 from mailprint.evaluate.needs import measure_needs
 from mailprint.evaluate.own_image import OwnImageTrial, Standing
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.retrieval.fingerprint.decide import Candidate, Decision
 from mailprint.runtime.errors import UserError
+from mailprint.runtime.parallel import in_parallel
 from mailprint.runtime.settings import load_settings
 from mailprint.simulate.camera import photograph
 from mailprint.simulate.designs import envelope

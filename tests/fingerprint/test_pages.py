@@ -26,7 +26,7 @@ def back(lines, *conditions, seed):
     sheet = np.full_like(COVER.sheet, 235)
     if lines:
         press(sheet, printed(lines, Typeface(size=3.4)), mm(55), mm(9), 0.85)
-    blank = type(COVER)(sheet, COVER.looks, (), "back")
+    blank = type(COVER)(sheet, COVER.ink_kinds, (), "back")
     return seen(Letter(blank, (), ()), *conditions, seed=f"back {seed}")
 
 

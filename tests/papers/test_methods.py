@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
+from mailprint.retrieval.feature_table import EXAMPLES_OF_A_CATEGORY, FeatureTable
 from mailprint.retrieval.graph.search import Shortlist
-from mailprint.retrieval.looks import EXAMPLES_OF_A_CATEGORY, LookTable
 from mailprint.retrieval.lookup import retrieve
 from mailprint.retrieval.model import Model
 from mailprint.simulate.mail import Mail
@@ -21,7 +21,7 @@ MAILINGS = Mail(60, 11, PROFILES["mailings"], mailings=2)
 
 @dataclass
 class Measured:
-    looks: LookTable
+    features: FeatureTable
     ids: list[str]
 
     def piece_id(self, row):
@@ -46,7 +46,7 @@ def mailings():
 
 def segment(letters, rows=slice(None)):
     features, categories, ids = letters
-    return Measured(LookTable.build(features[rows], categories[rows]), ids[rows])
+    return Measured(FeatureTable.build(features[rows], categories[rows]), ids[rows])
 
 
 def ask(photo, method, segments, closed=(), **options):
@@ -58,8 +58,8 @@ def ask(photo, method, segments, closed=(), **options):
 
 def test_graph_finds_the_true_letter_through_a_short_shortlist_and_in_the_tail(singles):
     sealed, tail = segment(singles, slice(50)), segment(singles, slice(50, None))
-    model = Model.learn([sealed.looks])
-    sealed.looks = sealed.looks.embedded(model.anchors)
+    model = Model.learn([sealed.features])
+    sealed.features = sealed.features.embedded(model.anchors)
     photos = [SINGLES.second_pass(number) for number in range(40, 60)]
     answers = [ask(photo, "graph", [sealed, tail], shortlist=Shortlist(0.3, least=1), top=100) for photo in photos]
     assert {len(answer.candidates) for answer in answers} == {15 + 10}
@@ -68,7 +68,7 @@ def test_graph_finds_the_true_letter_through_a_short_shortlist_and_in_the_tail(s
 
 def test_texture_names_the_mailing_of_a_torn_and_scribbled_letter(mailings, singles):
     segments = [segment(singles), segment(mailings)]
-    model = Model.from_bytes(Model.learn([part.looks for part in segments]).to_bytes())
+    model = Model.from_bytes(Model.learn([part.features for part in segments]).to_bytes())
     photos = [MAILINGS.second_pass(number, ("partial", "note")) for number in range(20)]
     answers = [ask(photo, "texture", segments, model=model) for photo in photos]
     assert sum(answer.category == photo.category for answer, photo in zip(answers, photos, strict=True)) >= 16
@@ -95,21 +95,21 @@ def test_closed_and_repeated_letters_are_not_listed(singles, method):
 def test_an_empty_store_a_single_letter_and_a_blank_query(singles, method):
     assert ask(SINGLES.second_pass(0), method, []).candidates == ()
     alone = segment(singles, slice(1))
-    assert len(ask(SINGLES.second_pass(0), method, [alone], model=Model.learn([alone.looks])).candidates) == 1
+    assert len(ask(SINGLES.second_pass(0), method, [alone], model=Model.learn([alone.features])).candidates) == 1
     blank = retrieve(Scan(np.full((800, 1700), 230, np.uint8), 200), method, [alone], dict.fromkeys)[0]
     assert (blank.status, blank.reason) == ("no_match", "too_little_ink")
 
 
 def test_merging_equals_building_from_the_kept_letters(mailings):
     features, categories, _ = mailings
-    older, newer = segment(mailings, slice(40)).looks, segment(mailings, slice(40, None)).looks
+    older, newer = segment(mailings, slice(40)).features, segment(mailings, slice(40, None)).features
     anchors = Model.learn([older]).anchors
     keep = np.array([category != categories[0] for category in categories])
-    merged = LookTable.merge([older.embedded(anchors), newer], [keep[:40], keep[40:]])
+    merged = FeatureTable.merge([older.embedded(anchors), newer], [keep[:40], keep[40:]])
     assert not merged.is_embedded(anchors)
-    merged = LookTable.from_arrays(merged.embedded(anchors).arrays())
+    merged = FeatureTable.from_arrays(merged.embedded(anchors).arrays())
     rows = np.flatnonzero(keep)
-    built = LookTable.build([features[row] for row in rows], [categories[row] for row in rows]).embedded(anchors)
+    built = FeatureTable.build([features[row] for row in rows], [categories[row] for row in rows]).embedded(anchors)
     assert merged.is_embedded(anchors)
     assert [merged.categories[label] for label in merged.labels] == [categories[row] for row in rows]
     assert categories[0] not in merged.categories
@@ -118,15 +118,15 @@ def test_merging_equals_building_from_the_kept_letters(mailings):
 
 
 def test_only_the_newest_letters_of_a_category_are_examples(mailings):
-    table = LookTable.build(mailings[0], ["one"] * 60)
+    table = FeatureTable.build(mailings[0], ["one"] * 60)
     assert set(table.example_rows) == set(range(60 - EXAMPLES_OF_A_CATEGORY, 60))
 
 
 def test_a_model_is_renewed_by_growth_and_by_new_categories(singles, mailings):
-    tables = [segment(singles).looks]
+    tables = [segment(singles).features]
     model = Model.learn(tables)
-    assert model.renewed([*tables, segment(singles, slice(20)).looks]) is model
-    labelled = model.renewed([*tables, segment(mailings, slice(30)).looks])
+    assert model.renewed([*tables, segment(singles, slice(20)).features]) is model
+    labelled = model.renewed([*tables, segment(mailings, slice(30)).features])
     assert labelled.anchors is model.anchors
     assert labelled.texture.features != model.texture.features
     assert model.renewed(tables * 2).letters == 120

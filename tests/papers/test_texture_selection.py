@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mailprint.record.features import Features
-from mailprint.retrieval.looks import LookTable
+from mailprint.retrieval.feature_table import FeatureTable
 from mailprint.retrieval.texture.classify import Scale, floating_forward_selection, select_features, votes
 from mailprint.retrieval.texture.search import PAPER_FEATURES, TextureModel, nearest_textures
 
@@ -16,7 +16,7 @@ def test_distance_is_euclidean_on_the_chosen_features():
     def letter(*texture):
         return Features(np.pad(np.float32(texture), (0, 15)), np.empty((0, 10)), np.empty((0, 18)))
 
-    table = LookTable.build([letter(3, 4, 99).to_bytes(), letter(1, 0, 0).to_bytes()], [None, None])
+    table = FeatureTable.build([letter(3, 4, 99).to_bytes(), letter(1, 0, 0).to_bytes()], [None, None])
     unit = Scale(np.zeros(18, np.float32), np.ones(18, np.float32))
     assert nearest_textures(letter(0, 0, 0), [table], TextureModel(unit, unit, (0, 1)))[1].tolist() == [5, 1]
     assert TextureModel.learn([table]).features == PAPER_FEATURES

@@ -82,7 +82,7 @@ def test_sealing_keeps_the_log_the_segments_and_the_cache_small(site):
     assert (held(replica), replica.tail_letters, state.letters) == (names, 0, 60)
     assert state.segments == len(site.chunks()) == len(list(site.folder.glob("cache/*.segment"))) <= 3
     assert site.store.one(("XLEN", keys.LOG)) == 1
-    assert all(segment.looks.is_embedded(replica.generation.model.anchors) for segment in replica.segments())
+    assert all(segment.features.is_embedded(replica.generation.model.anchors) for segment in replica.segments())
 
 
 def test_a_matcher_that_was_away_while_the_log_was_trimmed_notices_and_reloads(site):

@@ -32,7 +32,7 @@ def test_a_merge_drops_repeats_and_expired_and_forgotten_letters():
     old.mark({"forgotten": ERASED})
     merged = Segment.merge([old, Segment.build([letter("again", 200), letter("again", 200)])], 10)
     assert merged.rows_of(["again", "kept", "expired"]) == {"kept": 0, "again": 1}
-    assert (ids_of(merged), merged.expires_at.tolist(), len(merged.looks)) == (["kept", "again"], [100, 200], 2)
+    assert (ids_of(merged), merged.expires_at.tolist(), len(merged.features)) == (["kept", "again"], [100, 200], 2)
     assert Segment.merge([old], 100) is None
 
 

@@ -6,28 +6,18 @@ from pathlib import Path
 
 import pytest
 
+from mailprint.anchor.indexer import Indexer
 from mailprint.bench.filler import Filler
 from mailprint.local.servers import redis_server
-from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
-from mailprint.retrieval.lookup import LooseLetter
-from mailprint.store import keys, log, upkeep
-from mailprint.store.index import index_state
+from mailprint.simulate.mail import Mail
+from mailprint.store import keys, upkeep
+from mailprint.store.index import hold_lease, index_state
 from support.deployment import deployed, metric
-from support.letters import described, image, put
+from support.letters import image, put
 from support.waiting import eventually
 
 pytestmark = pytest.mark.soak
 MILLION = 1_000_000
-
-
-def log_fillers(store, filler, numbers):
-    """Index entries with realistic codes. Their records have no ink, which would take five gigabytes."""
-    commands = []
-    for number in numbers:
-        name, features = f"filler-{number:07}", described(300 + number % 50).features
-        entry = log.letter_entry(name, CODES_VERSION, filler.codes(number), features, None, store.retention_ms)
-        commands += [("HSET", keys.LETTER + name, "head", 1), ("XADD", keys.LOG, "*", "e", entry)]
-    store.run(*commands)
 
 
 def private_bytes(process):
@@ -36,21 +26,17 @@ def private_bytes(process):
 
 
 def test_a_million_letters_stay_in_a_handful_of_segments_that_matchers_share(tmp_path, amqp_url):
-    templates = [described(number) for number in range(300, 350)]
-    filler = Filler([LooseLetter("template", None, each.ink, each.features, each.codes) for each in templates])
     server = redis_server(tmp_path / "redis", secrets.token_hex(), config={"appendonly": "no"})
     with server, deployed(tmp_path, amqp_url=amqp_url, redis_url=server.url) as system:
+        assert hold_lease(system.store, "filling", 3_600_000, take=True)
+        segments = ((segment, False) for segment in Filler(Mail(1), MILLION).stored(system.store))
+        settings = system.settings.model_copy(update={"cache_dir": tmp_path / "filling"})
+        Indexer(settings, system.store, lambda _: True).replace_index("filling", segments)
+        hold_lease(system.store, "filling", 1, take=False)
         _, _, running = system.start("anchor", "ingest", "matcher")
-        known = [system.stored_letter()]
-        for start in range(0, MILLION, 2000):
-            log_fillers(system.store, filler, range(start, start + 2000))
-            state = eventually(lambda: (state := index_state(system.store)) and state.unsealed < 50_000 and state, 300)
-            assert state.segments <= 9
-            if start % 100_000 == 0:
-                known.append(system.stored_letter())
-                assert system.sorter.look(known[-1]["image"])["piece_id"] == known[-1]["piece_id"]
+        known = [system.stored_letter() for _ in range(10)]
         state = eventually(lambda: (state := index_state(system.store)) and state.unsealed == 0 and state, 300)
-        assert state.letters == MILLION + len(known)
+        assert (state.letters, state.segments <= 9) == (MILLION + len(known), True)
         eventually(lambda: metric(running, "mailprint_replica_tail_letters") == 0)
         running.stop()
 

@@ -66,6 +66,33 @@ def test_what_a_release_stored_is_still_matched_and_answered(empty, tmp_path, re
     assert len(journey(store, others[0].truth[0]).sightings) == 2
 
 
+@pytest.mark.soak
+@pytest.mark.parametrize("release", RELEASES)
+def test_lookups_go_on_while_an_upgrade_rebuilds_the_index(empty, tmp_path, release):
+    command, sorter, store = command_of(RELEASES[release], tmp_path), empty.sorter, empty.store
+    old_anchor, old_ingest, old_matcher = start_together([empty.service(role, command) for role in ROLES])
+    known = [empty.stored_letter() for _ in range(20)]
+
+    def stores_one_more_and_finds_all():
+        known.append(empty.stored_letter())
+        return [sorter.look(each["image"]).get("piece_id") for each in known] == [each["piece_id"] for each in known]
+
+    eventually(lambda: index.index_state(store).letters == len(known))
+    old_anchor.stop()
+    new_matcher = empty.service("matcher", cache_dir=tmp_path / "new cache")
+    new_matcher.launch()
+    assert stores_one_more_and_finds_all()
+    empty.service("anchor", cache_dir=tmp_path / "new cache").launch()
+    while index.published(store).manifest.codes_version < CODES_VERSION:
+        assert stores_one_more_and_finds_all()
+    new_matcher.wait_until_ready()
+    old_matcher.stop()
+    assert stores_one_more_and_finds_all()
+    empty.start("ingest")
+    old_ingest.stop()
+    assert stores_one_more_and_finds_all()
+
+
 RELEASED_CLIENT = """
 import sys
 from pathlib import Path

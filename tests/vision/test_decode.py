@@ -57,7 +57,7 @@ def difference(grey):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_shows_the_same_picture(form):
     assert difference(decode_image(FORMS[form]).grey) < 5
-    assert image_pixels(FORMS[form]) == GREY.size
+    assert image_pixels(FORMS[form]) == GREY.size * (2 if form == "two pages" else 1)
 
 
 @pytest.mark.parametrize("form", FORMS)

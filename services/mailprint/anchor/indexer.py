@@ -72,7 +72,7 @@ class Indexer:
         return (
             (has_rested and ERASED in segment.states)
             or segment.first_expiry < now - longest_segment_ms(self._store.retention_ms)  # sealed after a pause
-            or (model is not None and not segment.looks.is_embedded(model.anchors))
+            or (model is not None and not segment.features.is_embedded(model.anchors))
         )
 
     def _seal(self, term: str, generation: Generation, now: int, stale: list[index.SegmentRef]) -> bool:
@@ -140,7 +140,7 @@ class Indexer:
         return self._publish(term, manifest, body, rebuilt=True)
 
     def _model(self, known: Model | None, segments: list[Segment]) -> Model | None:
-        tables = [segment.looks for segment in segments]
+        tables = [segment.features for segment in segments]
         if not tables:
             return None  # the anchors are the layouts of letters, and go with the last of them
         if known and known.anchors_wanted == self._settings.graph_anchors:

@@ -15,10 +15,10 @@ import numpy as np
 
 from mailprint.anchor.slices import largest_segment
 from mailprint.bench.bank import LINES, Bank, render_bank
+from mailprint.retrieval.feature_table import FeatureTable
 from mailprint.retrieval.fingerprint.index.codes import POSITION_BITS
 from mailprint.retrieval.fingerprint.index.holders import HEAVIEST
 from mailprint.retrieval.fingerprint.index.table import CodeTable, Integers, Words
-from mailprint.retrieval.looks import LookTable
 from mailprint.retrieval.segment import Segment
 from mailprint.runtime.parallel import in_parallel
 from mailprint.simulate.mail import Mail
@@ -103,9 +103,11 @@ class Filler:
                 zip(piece_ids, banks, some.lines.tolist(), strict=True), _WRITTEN_AT_ONCE, strict=False
             ):
                 store.run(*(each for letter in batch for each in _record(*letter, head, now + store.retention_ms)))
-            looks = LookTable.build([bank.features for bank in banks], [None] * len(banks))
+            features = FeatureTable.build([bank.features for bank in banks], [None] * len(banks))
             sizes = np.array([bank.envelope.size for bank in banks], np.uint16)
-            yield Segment.of(piece_ids, self.table(some), looks, np.full(len(banks), now + store.retention_ms), sizes)
+            yield Segment.of(
+                piece_ids, self.table(some), features, np.full(len(banks), now + store.retention_ms), sizes
+            )
 
 
 def _record(piece_id: str, bank: Bank, lines: list[int], head: bytes, expires_at: int) -> tuple[Command, Command]:

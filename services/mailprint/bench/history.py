@@ -12,7 +12,7 @@ import msgpack
 from mailprint.broker import topology
 from mailprint.broker.link import Link
 from mailprint.client import Client
-from mailprint.evaluate.run import Progress
+from mailprint.evaluate.progress import Progress
 from mailprint.history.database import open_database
 from mailprint.history.steps import Event
 from mailprint.history.writer import Writer
@@ -92,7 +92,7 @@ def measure_history(system: System, letters: int, progress: Progress) -> History
 
 def _answer_times(client: Client, letters: int, end: int) -> dict[str, float]:
     def find(**conditions: object) -> Callable[[], object]:
-        return partial(client.inquire, FindLetters.model_validate(conditions), FoundLetters)
+        return partial(client.ask_history, FindLetters.model_validate(conditions), FoundLetters)
 
     middle, shift = letters // 2, (end - 2 * _SHIFT_MS, end - _SHIFT_MS)
     questions: dict[str, Callable[[], object]] = {

@@ -9,8 +9,8 @@ from itertools import islice
 import numpy as np
 
 from mailprint.bench.filler import Filler, filler_id
+from mailprint.evaluate.progress import Progress
 from mailprint.evaluate.rates import Rate, rate
-from mailprint.evaluate.run import Progress
 from mailprint.record.arrays import Pixels
 from mailprint.retrieval.fingerprint.budget import Budget
 from mailprint.retrieval.fingerprint.index.codes import Codes, unpack

@@ -15,8 +15,8 @@ from mailprint.bench.filler import Filler
 from mailprint.bench.gauges import Latency
 from mailprint.bench.mixed import LETTERS_A_SECOND, MixedLoad, Passage, mixed_load
 from mailprint.client import Client
+from mailprint.evaluate.progress import Progress
 from mailprint.evaluate.rates import Rate, rate
-from mailprint.evaluate.run import Progress
 from mailprint.local.process import Process
 from mailprint.local.system import System
 from mailprint.messages.events import LookupAnswered

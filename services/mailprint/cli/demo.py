@@ -11,11 +11,11 @@ from mailprint.cli.batch import describe, progress_bar
 from mailprint.cli.output import show_table
 from mailprint.cli.up import interrupt_once
 from mailprint.client import Client
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.local.machine import default_workers
 from mailprint.local.system import temporary_system
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.requests import FirstPass
+from mailprint.runtime.parallel import in_parallel
 from mailprint.simulate.mail import Mail
 
 EXAMPLES = 10

@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from mailprint.cli import simulation
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.runtime.errors import UserError
+from mailprint.runtime.parallel import in_parallel
 from mailprint.simulate.mail import FirstPass, Mail, SecondPass
 
 

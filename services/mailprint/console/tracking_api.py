@@ -142,7 +142,7 @@ def find_letters(
     period = {"since": since, "until": until, "limit": limit, "after": after}
     question = build_request(FindLetters, where=_conditions(where), tray=tray, machine=machine, state=state, **period)
     with system.clients.lent() as client:
-        found = client.inquire(question, FoundLetters)
+        found = client.ask_history(question, FoundLetters)
     if form == "json":
         return found
     response = _as_csv("letters", FoundLetter, found.letters)
@@ -164,7 +164,7 @@ def read_report(
     """Totals of the letters that were stored, and the lookups that were made, in a period of whole minutes."""
     question = build_request(MakeReport, since=since, until=until, by=by, machine=machine)
     with system.clients.lent() as client:
-        report = client.inquire(question, Report)
+        report = client.ask_history(question, Report)
     return _as_csv("report", Totals, report.groups if by else [report.total]) if form == "csv" else report
 
 
@@ -179,4 +179,6 @@ def list_cases(
 ) -> Cases:
     """The `ambiguous` and `no_match` lookups that nobody has resolved, the newest first."""
     with system.clients.lent() as client:
-        return client.inquire(build_request(ListCases, status=status, machine=machine, limit=limit, after=after), Cases)
+        return client.ask_history(
+            build_request(ListCases, status=status, machine=machine, limit=limit, after=after), Cases
+        )

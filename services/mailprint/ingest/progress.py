@@ -16,7 +16,7 @@ from mailprint.store import activity
 from mailprint.store.connection import Store
 
 PREFETCH = 6
-VOUCH_FOR_S = 0.95
+CAUGHT_UP_FOR_S = 0.95
 ROSTER_EVERY_S = 0.9
 
 
@@ -32,7 +32,7 @@ class Sample:
 class Progress:
     def __init__(self, store: Store, link: Link, name: str) -> None:
         self._store, self._link, self._name = store, link, name
-        self._samples: deque[Sample] = deque(maxlen=10)  # older ones could vouch for nothing
+        self._samples: deque[Sample] = deque(maxlen=10)  # older ones are too old to count
         self._taken = 0
         self._asking = False
         self._consumers = 0
@@ -68,14 +68,14 @@ class Progress:
     def count_one(self) -> None:
         self._taken += 1
 
-    def vouch(self) -> None:
+    def note_if_caught_up(self) -> None:
         """Call it between messages, when all that were taken are done."""
         met = [sample for sample in self._samples if sample.done_by <= self._taken]
         if not met:
             return
         while self._samples.popleft() is not met[-1]:
             pass
-        left_s = VOUCH_FOR_S - (time.monotonic() - met[-1].taken_at)
+        left_s = CAUGHT_UP_FOR_S - (time.monotonic() - met[-1].taken_at)
         if left_s > 0:
             activity.note_caught_up(self._store, self._name, met[-1].consumers, self._consumers, int(left_s * 1000))
             self._consumers = met[-1].consumers

@@ -49,7 +49,7 @@ class Ingest:
             self._progress.sample()
 
     def settle(self) -> None:
-        self._progress.vouch()
+        self._progress.note_if_caught_up()
 
     def use_quiet(self) -> bool:
         return False

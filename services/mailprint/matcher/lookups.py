@@ -13,7 +13,7 @@ from mailprint.messages.body import Body
 from mailprint.messages.events import LookupAnswered, digest
 from mailprint.messages.requests import Lookup
 from mailprint.replica.replica import Replica
-from mailprint.retrieval.fingerprint.decide import Decision
+from mailprint.retrieval.fingerprint.decide import Candidate, Decision
 from mailprint.retrieval.graph.search import Shortlist
 from mailprint.retrieval.lookup import Ranking, retrieve
 from mailprint.runtime.clock import now_ms
@@ -64,6 +64,12 @@ def _as_answer(lookup: Lookup, image_digest: bytes, result: Decision | Ranking) 
     )
 
 
+def _to_explain(result: Decision | Ranking) -> tuple[Candidate, ...]:
+    if isinstance(result, Decision) and result.returned:
+        return result.returned, *result.candidates
+    return result.candidates
+
+
 class Matcher:
     _link: Link
 
@@ -97,15 +103,15 @@ class Matcher:
         if may_defer and _is_slow(lookup):
             return None
         with stage("catch_up"):
-            # What the ingests vouch for is read ahead of the log, so that the log holds all of it.
+            # Asked ahead of the log, so that the log holds all that the ingests had stored by then.
             saved, ingests = self.replica.catch_up(answers.ask(lookup.lookup_id), activity.ask_ingests())
         event = None
         if saved and lookup.record:
             event = answers.repeat(self._store, lookup.lookup_id, digest(lookup.image), saved)
-        event = event or self._work_out(lookup, activity.all_ingests_vouch(ingests))
+        event = event or self._work_out(lookup, activity.have_all_caught_up(ingests))
         return event.model_copy(update={"late": True}) if _overdue(lookup) else event
 
-    def _work_out(self, lookup: Lookup, vouched: bool) -> LookupAnswered:
+    def _work_out(self, lookup: Lookup, has_caught_up: bool) -> LookupAnswered:
         with stage("decode"):
             scan = decode_image(lookup.image, lookup.dpi, self._settings.default_dpi)
         if self.lane == "slow":
@@ -122,20 +128,20 @@ class Matcher:
         with stage("save"):
             answer = _as_answer(lookup, digest(lookup.image), result)
             could_change = answer.reason == "unknown" or answer.status == "match"
-            is_behind = could_change and (is_partial or (not vouched and self._may_have_missed_some()))
+            is_behind = could_change and (is_partial or (not has_caught_up and self._may_have_missed_some()))
             answer = replace(answer, ingest_behind=is_behind)
             if answer.ingest_behind and answer.status == "no_match":
                 event = answers.unsaved(self._store, replace(answer, reason="ingest_behind"))
             else:
                 event = (answers.save if lookup.record else answers.unsaved)(self._store, answer)
         if lookup.record:
-            self._recent.add(event, result.candidates, face)
+            self._recent.add(event, _to_explain(result), face)
         elif lookup.explain:
-            event = event.model_copy(update={"explanation": explain(result.candidates, face)})
+            event = event.model_copy(update={"explanation": explain(_to_explain(result), face)})
         return event
 
     def _may_have_missed_some(self) -> bool:
-        """Asked when the ingests do not vouch. With no ingest at all, nothing is held, and the queue tells."""
+        """Asked unless every ingest has caught up. With no ingest at all, nothing is held, and the queue tells."""
         if self._link.blocked or activity.live_services(self._store).get("ingest"):
             return True
         asked_at = time.monotonic()

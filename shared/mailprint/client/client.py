@@ -249,7 +249,7 @@ class Client:
             FindLetters, where=values, tray=tray, machine=machine, state=state, since=since, until=until, limit=200
         )
         while True:
-            page = self.inquire(question, FoundLetters)
+            page = self.ask_history(question, FoundLetters)
             yield from page.letters
             if not page.next:
                 return
@@ -259,13 +259,13 @@ class Client:
         self, since: Time, until: Time | None = None, *, by: str | None = None, machine: str | None = None
     ) -> Report:
         """Totals for a period, by `machine`, `minute`, `hour`, `day` or a key of the metadata."""
-        return self.inquire(build_request(MakeReport, since=since, until=until, by=by, machine=machine), Report)
+        return self.ask_history(build_request(MakeReport, since=since, until=until, by=by, machine=machine), Report)
 
     def cases(self, *, machine: str | None = None, after: str | None = None) -> Cases:
         """A page of the lookups that wait for a person. `after` is the `next` of the page before."""
-        return self.inquire(build_request(ListCases, machine=machine, after=after), Cases)
+        return self.ask_history(build_request(ListCases, machine=machine, after=after), Cases)
 
-    def inquire[T](self, question: Question, kind: type[T], timeout: float | None = None) -> T:
+    def ask_history[T](self, question: Question, kind: type[T], timeout: float | None = None) -> T:
         """The history's answer, which is of this kind."""
         outgoing = Outgoing(QUESTIONS, question.route, question.to_bytes(), "a question to the history service")
         reply = msgpack.unpackb(self._answer(outgoing, timeout or self._timeout))
@@ -281,7 +281,7 @@ class Client:
         """All that is known of a letter, if anything is. With a `console_url`, it is read from there."""
         if self._console_url:
             return fetch_journey(self._console_url, piece_id, timeout or self._timeout, self._ca_file)
-        return self.inquire(build_request(ReadJourney, piece_id=piece_id), Journey, timeout)
+        return self.ask_history(build_request(ReadJourney, piece_id=piece_id), Journey, timeout)
 
     def keep_alive(self) -> None:
         """Keeps an idle connection open, if it is called every few seconds. Otherwise the next request reconnects."""

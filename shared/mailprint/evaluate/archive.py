@@ -60,7 +60,7 @@ class Archive:
                     segments = merge_last([*segments, Segment.build(list(letters.values()), segments)], 0, _BATCH)
         if (segment := Segment.merge(segments, now=0)) is None:
             raise UserError(f"no letter could be stored; {refusals[0].name!r}: {refusals[0].detail}")
-        model = Model.learn([segment.looks])
+        model = Model.learn([segment.features])
         (self.folder / "model").write_bytes(model.to_bytes())
         with (self.folder / "segment").open("wb") as file:
             file.writelines(segment.embedded(model).parts())

@@ -91,7 +91,7 @@ def precision_and_recall(relevant: Sequence[bool], all_relevant: int) -> tuple[f
 
 
 def try_textures(query: Features, category: str, incomplete: bool, archive: Archive) -> list[TextureTrial]:
-    table, trials = archive.segments[0].looks, []
+    table, trials = archive.segments[0].features, []
     if category not in table.categories:
         return []
     members = table.labels == table.categories.index(category)

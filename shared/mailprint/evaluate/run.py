@@ -16,14 +16,14 @@ from mailprint.evaluate.experiments import ShortlistResult, TextureResult, short
 from mailprint.evaluate.gallery import Exhibit, exhibit
 from mailprint.evaluate.needs import measure_needs
 from mailprint.evaluate.own_image import OwnImageTrial
-from mailprint.evaluate.parallel import in_parallel
 from mailprint.evaluate.pilot import Pilot, pilot_figures
-from mailprint.evaluate.progress import Progress as Progress
+from mailprint.evaluate.progress import Progress
 from mailprint.evaluate.review import Question, questions
 from mailprint.evaluate.scores import MethodResult, method_result
 from mailprint.evaluate.trial import Findings, Trial
 from mailprint.retrieval.lookup import Method
 from mailprint.runtime.errors import UserError
+from mailprint.runtime.parallel import in_parallel
 from mailprint.vision.glcm import FEATURES
 
 

@@ -105,7 +105,7 @@ def rank(
     shortlist: Shortlist = _DEFAULT_SHORTLIST,
 ) -> Ranking:
     """The papers' methods, on a query that has been measured."""
-    tables = [segment.looks for segment in segments]
+    tables = [segment.features for segment in segments]
     if not any(map(len, tables)):
         return Ranking(())
     if method == "graph":
@@ -121,7 +121,7 @@ def _nearest_open(
     examined = min(len(rows), _MOST_EXAMINED)
     order = np.argpartition(distances, examined - 1)[:examined]
     order = order[np.lexsort((rows[order], distances[order]))]
-    firsts = np.cumsum([0, *(len(segment.looks) for segment in segments)])
+    firsts = np.cumsum([0, *(len(segment.features) for segment in segments)])
     found: dict[str, Candidate] = {}
     size = top
     while len(order) and len(found) < top:

@@ -9,8 +9,8 @@ import msgpack
 import numpy as np
 
 from mailprint.record.features import NODE_WIDTH, STORED
+from mailprint.retrieval.feature_table import FeatureTable, sample_rows
 from mailprint.retrieval.graph.graphs import Graphs, choose_anchors
-from mailprint.retrieval.looks import LookTable, sample_rows
 from mailprint.retrieval.texture.classify import Scale
 from mailprint.retrieval.texture.search import TextureModel
 
@@ -30,14 +30,14 @@ class Model:
     """A digest of those that the features were selected for."""
 
     @classmethod
-    def learn(cls, tables: Sequence[LookTable], anchors: int = ANCHORS) -> Model:
+    def learn(cls, tables: Sequence[FeatureTable], anchors: int = ANCHORS) -> Model:
         """The tables must hold at least one letter. Large ones are sampled."""
         rows = sample_rows(tables, _ANCHOR_SAMPLE)
         sample = Graphs.joined([table.graphs.take(own) for table, own in zip(tables, rows, strict=True)])
         letters = sum(map(len, tables))
         return cls(choose_anchors(sample, anchors), TextureModel.learn(tables), letters, anchors, _digest(tables))
 
-    def renewed(self, tables: Sequence[LookTable]) -> Model:
+    def renewed(self, tables: Sequence[FeatureTable]) -> Model:
         """This model itself, unless the store has doubled or halved, or its categories have changed."""
         letters = sum(map(len, tables))
         if not letters:
@@ -75,6 +75,6 @@ class Model:
         )
 
 
-def _digest(tables: Sequence[LookTable]) -> bytes:
+def _digest(tables: Sequence[FeatureTable]) -> bytes:
     names = {name for table in tables for name in table.categories if name is not None}
     return hashlib.blake2b(json.dumps(sorted(names)).encode(), digest_size=8).digest()

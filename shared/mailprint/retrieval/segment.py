@@ -12,10 +12,10 @@ import msgpack
 import numpy as np
 from numpy.typing import NDArray
 
+from mailprint.retrieval.feature_table import FeatureTable
 from mailprint.retrieval.fingerprint.index.codes import unpack
 from mailprint.retrieval.fingerprint.index.holders import CLOSED, ERASED, OPEN, Indexed, table_of_all, table_of_rarest
 from mailprint.retrieval.fingerprint.index.table import CodeTable
-from mailprint.retrieval.looks import LookTable
 from mailprint.retrieval.model import Model
 from mailprint.vision.scale import Size
 
@@ -52,7 +52,7 @@ def _id_columns(
 @dataclass(eq=False)
 class Segment:
     codes: CodeTable
-    looks: LookTable
+    features: FeatureTable
     id_bytes: NDArray[np.uint8]
     id_starts: NDArray[np.int64]
     id_hashes: NDArray[np.uint64]
@@ -126,7 +126,7 @@ class Segment:
         return cls.of(
             list(by_id),
             table_of_all(codes) if earlier is None else table_of_rarest(codes, list(by_id), earlier),
-            LookTable.build([letter.features for letter in letters], [letter.category for letter in letters]),
+            FeatureTable.build([letter.features for letter in letters], [letter.category for letter in letters]),
             np.array([letter.expires_at for letter in letters], np.int64),
             np.array([size for size, _ in unpacked], np.uint16).reshape(-1, 2),
         )
@@ -136,7 +136,7 @@ class Segment:
         cls,
         piece_ids: Sequence[str],
         codes: CodeTable,
-        looks: LookTable,
+        features: FeatureTable,
         expires_at: NDArray[np.int64],
         sizes: NDArray[np.uint16],
     ) -> Self:
@@ -144,7 +144,7 @@ class Segment:
         id_columns = _id_columns(
             np.frombuffer(b"".join(ids), np.uint8), np.array([*map(len, ids)], np.int64), _hashes(ids)
         )
-        return cls(codes, looks, *id_columns, expires_at, sizes, np.full(len(ids), OPEN, np.uint8))
+        return cls(codes, features, *id_columns, expires_at, sizes, np.full(len(ids), OPEN, np.uint8))
 
     @classmethod
     def merge(cls, segments: Sequence[Segment], now: int) -> Self | None:
@@ -162,7 +162,7 @@ class Segment:
         id_bytes = [each.id_bytes[mask.repeat(own)] for each, mask, own in zip(segments, keep, lengths, strict=True)]
         return cls(
             CodeTable.merge([segment.codes for segment in segments], keep),
-            LookTable.merge([segment.looks for segment in segments], keep),
+            FeatureTable.merge([segment.features for segment in segments], keep),
             *_id_columns(np.concatenate(id_bytes), kept(lengths), kept(each._hashes_by_row() for each in segments)),
             expires_at=kept(segment.expires_at for segment in segments),
             sizes=kept(segment.sizes for segment in segments),
@@ -170,13 +170,13 @@ class Segment:
         )
 
     def embedded(self, model: Model) -> Self:
-        return replace(self, looks=self.looks.embedded(model.anchors))
+        return replace(self, features=self.features.embedded(model.anchors))
 
     def parts(self) -> list[memoryview]:
         """The bytes of its file, without a copy: the length of a table of contents, the table, then the arrays."""
         arrays: dict[str, NDArray[Any]] = {
             **{f"codes.{name}": array for name, array in self.codes.arrays().items()},
-            **{f"looks.{name}": array for name, array in self.looks.arrays().items()},
+            **{f"features.{name}": array for name, array in self.features.arrays().items()},
             **{name: getattr(self, name) for name in _COLUMNS},
         }
         contents = msgpack.packb([(name, array.dtype.str, array.shape) for name, array in arrays.items()])
@@ -190,14 +190,14 @@ class Segment:
     def from_buffer(cls, buffer: memoryview) -> Self:
         """The arrays are views of the buffer. All letters start as open."""
         end = 8 + int.from_bytes(buffer[:8], "little")
-        groups: dict[str, dict[str, NDArray[Any]]] = {"codes": {}, "looks": {}, "": {}}
+        groups: dict[str, dict[str, NDArray[Any]]] = {"codes": {}, "features": {}, "": {}}
         for full_name, dtype, shape in msgpack.unpackb(buffer[8:end]):
             array = np.ndarray(shape, _plain(dtype), buffer, offset=end + -end % _ALIGNMENT)
             end += -end % _ALIGNMENT + array.nbytes
             group, _, name = full_name.partition(".") if "." in full_name else ("", "", full_name)
             groups[group][name] = array
-        codes, looks = CodeTable.from_arrays(groups["codes"]), LookTable.from_arrays(groups["looks"])
-        return cls(codes, looks, **groups[""], states=np.full(len(looks), OPEN, np.uint8))
+        codes, features = CodeTable.from_arrays(groups["codes"]), FeatureTable.from_arrays(groups["features"])
+        return cls(codes, features, **groups[""], states=np.full(len(features), OPEN, np.uint8))
 
 
 def _plain(name: str) -> np.dtype[Any]:

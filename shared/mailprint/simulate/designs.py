@@ -11,7 +11,7 @@ from mailprint.simulate import artwork, texts, words
 from mailprint.simulate.canvas import Rect, mm, pick, seeded
 from mailprint.simulate.layout import Layout, Where, by_hand, in_type
 from mailprint.simulate.lettering import printed, random_typeface
-from mailprint.simulate.letters import Drawing, Envelope, Look
+from mailprint.simulate.letters import Drawing, Envelope, InkKind
 from mailprint.simulate.profiles import PROFILES, Kind, Profile
 from mailprint.simulate.texts import GROUP, Text
 from mailprint.simulate.words import Lines
@@ -35,7 +35,7 @@ def _address(layout: Layout, text: Text, window: bool, tells: bool = True, refer
     )
     assert slot, "the address is the first thing that is placed"
     heading, lines = slot._replace(height=mm(7)), slot._replace(top=slot.top + mm(rng.uniform(4.5, 9)), height=mm(24))
-    on_label = not window and layout.chance(0.9 if layout.looks[slot.area].any() else 0.1)
+    on_label = not window and layout.chance(0.9 if layout.ink_kinds[slot.area].any() else 0.1)
     play = (0.0 if window or not tells else 0.7, 0.2 * tells)
     if on_label:
         play = min(pick(rng, (0.7, 6, 20)), layout.room_around(lines._replace(width=mm(55)))), 1.0
@@ -57,7 +57,7 @@ def _address(layout: Layout, text: Text, window: bool, tells: bool = True, refer
 
 
 def _bars_of(_: Generator, lines: Lines) -> Drawing:
-    return artwork.bar_code(seeded(*lines)), Look.PRINT
+    return artwork.bar_code(seeded(*lines)), InkKind.PRINT
 
 
 def _postage(layout: Layout) -> None:
@@ -111,7 +111,7 @@ def _postcard(rng: Generator, profile: Profile) -> Layout:
     layout.field_at(slot, texts.people(rng, profile.script), by_hand(profile, 4, 5.5), play=_BY_HAND)
     if layout.chance(0.5):
         layout.print_at(
-            artwork.picture(rng, half - mm(8), mm(35)), Rect(mm(4), top, half - mm(8), mm(35)), Look.PICTURE
+            artwork.picture(rng, half - mm(8), mm(35)), Rect(mm(4), top, half - mm(8), mm(35)), InkKind.PICTURE
         )
         top += mm(35)
     message = Rect(mm(3), top, half - mm(6), mm(size[1] - 4) - top)
@@ -163,7 +163,7 @@ def _sender_in_the_window(layout: Layout) -> None:
 def _stamped_or_franked(layout: Layout) -> None:
     def frank() -> None:
         slot, face = layout.fields[-1].slot, layout.house_face
-        layout.field_at(slot, texts.fixed(), lambda rng, _: (artwork.franking(rng, face), Look.PRINT), tells=False)
+        layout.field_at(slot, texts.fixed(), lambda rng, _: (artwork.franking(rng, face), InkKind.PRINT), tells=False)
 
     layout.either(layout.stamp, frank)
 
@@ -242,7 +242,7 @@ def _boxes(layout: Layout, _where: Where = "anywhere") -> bool:
         mask = np.zeros((rows * pitch, side + 4), np.uint8)
         for row in map(int, ticked):
             mask[row * pitch : row * pitch + side + 4] = artwork.tick(rng, side + 4, side + 4)
-        return mask, Look.HANDWRITING
+        return mask, InkKind.HANDWRITING
 
     def text(number: int) -> Lines:
         pattern = (offset + 37 * number) % 255 + 1
@@ -260,7 +260,7 @@ def _own_code(layout: Layout, where: Where) -> bool:
     module, is_matrix = int(layout.rng.integers(3, 6)), layout.chance(0.6)
 
     def draw(rng: Generator, _: Lines) -> Drawing:
-        return artwork.matrix_code(rng, module) if is_matrix else artwork.bar_code(rng), Look.PRINT
+        return artwork.matrix_code(rng, module) if is_matrix else artwork.bar_code(rng), InkKind.PRINT
 
     return bool(layout.field((14, 14) if is_matrix else (58, 5), where, texts.fixed(), draw))
 
@@ -279,7 +279,7 @@ def _own_name(layout: Layout, where: Where) -> bool:
     large = in_type(face, 0)
 
     def draw(own: Generator, lines: Lines) -> Drawing:
-        return cv2.dilate(large(own, lines)[0], np.ones((mm(face.size / 14),) * 2, np.uint8)), Look.PRINT
+        return cv2.dilate(large(own, lines)[0], np.ones((mm(face.size / 14),) * 2, np.uint8)), InkKind.PRINT
 
     return bool(layout.field((2.2 * face.size, 1.4 * face.size), where, lambda n: (f"{(count + n) % 997:03}",), draw))
 
@@ -288,7 +288,7 @@ def _own_picture(layout: Layout, where: Where) -> bool:
     width, height = layout.rng.uniform(25, 60, 2)
 
     def draw(rng: Generator, _: Lines) -> Drawing:
-        return artwork.picture(rng, mm(width), mm(height)), Look.PICTURE
+        return artwork.picture(rng, mm(width), mm(height)), InkKind.PICTURE
 
     return bool(layout.field((width, height), where, texts.fixed(), draw, backing=240))
 
@@ -327,7 +327,7 @@ def _any_paper(rng: Generator, profile: Profile) -> Layout:
         )
     elif style < 0.3:
         layout.cover(artwork.tint(rng, whole.width, whole.height), rng.uniform(0.08, 0.35))
-        layout.looks[:] = Look.PRINT
+        layout.ink_kinds[:] = InkKind.PRINT
     elif style < 0.38:
         _printed_all_over(layout)
     elif style < 0.45:

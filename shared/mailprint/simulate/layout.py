@@ -13,7 +13,7 @@ from mailprint.record.arrays import Pixels
 from mailprint.simulate import artwork, words
 from mailprint.simulate.canvas import MM, Rect, free_place, mm, pick, press, seeded
 from mailprint.simulate.lettering import Typeface, handwritten, printed, random_typeface
-from mailprint.simulate.letters import Drawing, Envelope, Field, Look
+from mailprint.simulate.letters import Drawing, Envelope, Field, InkKind
 from mailprint.simulate.profiles import Profile
 from mailprint.simulate.texts import Text
 from mailprint.simulate.words import Lines
@@ -37,12 +37,12 @@ class Manner(TypedDict, total=False):
 
 
 def in_type(face: Typeface, margin: int = 0) -> Draw:
-    return lambda _, lines: (np.pad(printed(lines, face), margin), Look.PRINT)
+    return lambda _, lines: (np.pad(printed(lines, face), margin), InkKind.PRINT)
 
 
 def by_hand(profile: Profile, smallest: float, largest: float) -> Draw:
     fonts = profile.hands or profile.fonts
-    return lambda rng, lines: (handwritten(rng, lines, rng.uniform(smallest, largest), fonts), Look.HANDWRITING)
+    return lambda rng, lines: (handwritten(rng, lines, rng.uniform(smallest, largest), fonts), InkKind.HANDWRITING)
 
 
 class Layout:
@@ -51,7 +51,7 @@ class Layout:
     def __init__(self, rng: Generator, profile: Profile, size: tuple[int, int], paper: int | None = None) -> None:
         self.rng, self.profile, self.script = rng, profile, profile.script
         self.sheet = np.full((mm(size[1]), mm(size[0])), paper or pick(rng, _PAPERS), np.uint8)
-        self.looks = np.zeros_like(self.sheet)
+        self.ink_kinds = np.zeros_like(self.sheet)
         self.ink = rng.uniform(*profile.ink)
         self.house_face = random_typeface(rng, profile)
         self.whole = Rect(0, 0, self.sheet.shape[1], len(self.sheet))
@@ -91,16 +91,18 @@ class Layout:
         """Light ink where the ground is dark."""
         return -self.ink if np.median(self.sheet[place.area][::4, ::4]) < _LIGHT_INK_BELOW else self.ink
 
-    def print(self, mask: Pixels, where: Where = "anywhere", look: Look = Look.PRINT, paper: int | None = None) -> None:
+    def print(
+        self, mask: Pixels, where: Where = "anywhere", ink_kind: InkKind = InkKind.PRINT, paper: int | None = None
+    ) -> None:
         """Print that the whole mailing shares, if there is room for it; with `paper`, on a panel of that tone."""
         if place := self.place(mask.shape[1], len(mask), where):
             if paper:
                 self.sheet[place.area] = paper
-            self.print_at(mask, place, look)
+            self.print_at(mask, place, ink_kind)
 
-    def print_at(self, mask: Pixels, place: Rect, look: Look = Look.PRINT) -> None:
+    def print_at(self, mask: Pixels, place: Rect, ink_kind: InkKind = InkKind.PRINT) -> None:
         press(self.sheet, mask, place.left, place.top, self.ink_on(place))
-        self.looks[place.area] = look
+        self.ink_kinds[place.area] = ink_kind
 
     def scatter(self, mask: Pixels, paper: int | None = None) -> None:
         """The same, with no regard for other print. It may run under a label, and often does."""
@@ -115,12 +117,12 @@ class Layout:
                 self.sheet[place.area] = paper
             ink = self.ink_on(place) if paper else pick(rng, (self.ink, -self.ink))
             press(self.sheet, mask, place.left, place.top, ink)
-            self.looks[place.area] = Look.PRINT
+            self.ink_kinds[place.area] = InkKind.PRINT
 
     def cover(self, mask: Pixels, strength: float) -> None:
         """A picture or a pattern over the whole face."""
         press(self.sheet, mask, 0, 0, strength)
-        self.looks[:] = Look.PICTURE
+        self.ink_kinds[:] = InkKind.PICTURE
 
     def field(
         self, size: tuple[float, float], where: Where, text: Text, draw: Draw, **options: Unpack[Manner]
@@ -148,7 +150,7 @@ class Layout:
         """Cuts a window where the address goes, and returns the part of it in which print never slides out of view."""
         pane = self.place(mm(width), mm(height), "address")
         assert pane, "the address is the first thing that is placed"
-        self.sheet[pane.area], self.looks[pane.area] = self.rng.integers(200, 240), Look.PRINT
+        self.sheet[pane.area], self.ink_kinds[pane.area] = self.rng.integers(200, 240), InkKind.PRINT
         corner = pane.left + pane.width, pane.top + pane.height
         cv2.rectangle(self.sheet, pane[:2], corner, int(self.rng.integers(90, 200)), int(self.rng.integers(1, 4)))
         return pane.grown(-mm(4.5))
@@ -168,16 +170,16 @@ class Layout:
         """Some of what firms print on their envelopes."""
         rng = self.rng
         if self.chance(0.5):
-            self.print(artwork.logo(rng), look=Look.PICTURE)
+            self.print(artwork.logo(rng), ink_kind=InkKind.PICTURE)
         if self.chance(0.35):
-            self.print(artwork.picture(rng, mm(rng.uniform(25, 70)), mm(rng.uniform(20, 50))), look=Look.PICTURE)
+            self.print(artwork.picture(rng, mm(rng.uniform(25, 70)), mm(rng.uniform(20, 50))), ink_kind=InkKind.PICTURE)
         if self.chance(0.5):
             self.print(printed(self.phrases(1, int(rng.integers(2, 5))), self.typeface(3.8, 7.5)))
         if self.chance(0.3):
             self.print(printed(self.phrases(2, 6), self.house_face.sized(2.1)))
 
     def envelope(self, key: str) -> Envelope:
-        return Envelope(self.sheet, self.looks, tuple(self.fields), key, self.wrapped)
+        return Envelope(self.sheet, self.ink_kinds, tuple(self.fields), key, self.wrapped)
 
 
 def _has_side(key: int, side: bool, number: int) -> bool:
@@ -185,4 +187,4 @@ def _has_side(key: int, side: bool, number: int) -> bool:
 
 
 def _stamp(rng: Generator, _: Lines) -> Drawing:
-    return artwork.stamp(rng), Look.PICTURE
+    return artwork.stamp(rng), InkKind.PICTURE

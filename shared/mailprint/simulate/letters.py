@@ -16,13 +16,13 @@ _SLIDE = 3 * MM  # either way on each pass
 _DARK_PAPER = 150
 
 
-class Look(IntEnum):
+class InkKind(IntEnum):
     PRINT = 0
     HANDWRITING = 1
     PICTURE = 2
 
 
-Drawing = tuple[Pixels, Look]
+Drawing = tuple[Pixels, InkKind]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Entry:
     area: Rect
     mask: Pixels
     backing: Pixels | None
-    look: Look
+    ink_kind: InkKind
 
     @property
     def place(self) -> Rect:
@@ -65,8 +65,8 @@ class Entry:
 @dataclass(frozen=True)
 class Envelope:
     sheet: Pixels
-    looks: Pixels
-    """The `Look` of what is printed at each pixel."""
+    ink_kinds: Pixels
+    """The `InkKind` of what is printed at each pixel."""
     fields: tuple[Field, ...]
     """The first is the address."""
     key: str
@@ -91,7 +91,7 @@ class Envelope:
         return replace(self, fields=(address, *self.fields[1:])).letter(number)
 
 
-def _entry(field: Field, drawn: Pixels, look: Look, rng: Generator) -> Entry:
+def _entry(field: Field, drawn: Pixels, ink_kind: InkKind, rng: Generator) -> Entry:
     reach, degrees = field.play
     margin = mm(reach + 1 + 0.01 * degrees * field.slot.width / MM)
     area, drawn = field.slot.grown(margin), drawn[: field.slot.height, : field.slot.width]
@@ -100,7 +100,7 @@ def _entry(field: Field, drawn: Pixels, look: Look, rng: Generator) -> Entry:
     mask[inside], backing[inside] = drawn, 255
     turn, shift = rng.uniform(-degrees, degrees), (rng.uniform(-reach, reach, 2) * MM).tolist()
     backed = None if field.backing is None else nudged(backing, turn, shift)
-    return Entry(field, area, nudged(mask, turn, shift), backed, look)
+    return Entry(field, area, nudged(mask, turn, shift), backed, ink_kind)
 
 
 @dataclass(frozen=True)
@@ -127,11 +127,11 @@ class Letter:
             if entry.field.tells
         )
 
-    def looks(self) -> Pixels:
-        looks = self.envelope.looks.copy()
+    def ink_kinds(self) -> Pixels:
+        ink_kinds = self.envelope.ink_kinds.copy()
         for entry in self.entries:
-            looks[entry.place.grown(mm(2)).area] = entry.look
-        return looks
+            ink_kinds[entry.place.grown(mm(2)).area] = entry.ink_kind
+        return ink_kinds
 
     def sheet(self, rng: Generator) -> Pixels:
         """The face as it lies on one pass: an insert has slid behind its window, and a cover in its wrap."""

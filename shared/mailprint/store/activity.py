@@ -102,7 +102,7 @@ def join_roster(store: Store, name: str) -> int:
 
 
 def note_caught_up(store: Store, name: str, consumers: int, before: int, for_ms: int) -> None:
-    """An ingest, one of `consumers` (it said `before` last time), vouches that it is not behind."""
+    """An ingest, one of `consumers` (it said `before` last time), notes that it has caught up."""
     store.one(NOTE([keys.INGESTS], f"{name} {consumers}", for_ms, f"{name} {before}"))
 
 
@@ -110,8 +110,8 @@ def ask_ingests() -> Command:
     return NOTES([keys.INGESTS])
 
 
-def all_ingests_vouch(notes: Any) -> bool:
-    """Whether as many ingests vouch as any of them saw consuming. One that hangs holds messages and says nothing."""
+def have_all_caught_up(notes: Any) -> bool:
+    """Whether as many ingests have caught up as any of them saw consuming. One that hangs says nothing."""
     return bool(notes) and len(notes) >= max(int(note.split()[1]) for note in notes)
 
 

@@ -19,7 +19,7 @@ ERASING = "mp:erasing:"  # + piece id: the ids of a letter while it is being era
 REWRITTEN = "mp:rewritten"  # there for a while after each rewrite of that file
 
 LOG = "mp:{log}"
-INGESTS = "mp:{log}:ingests"  # those that vouch for being caught up
+INGESTS = "mp:{log}:ingests"  # those that have caught up
 ROSTER = "mp:ingests"  # those that could hold a first pass
 
 MANIFEST = "mp:{index}:manifest"

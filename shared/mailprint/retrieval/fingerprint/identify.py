@@ -29,7 +29,7 @@ def identify(scan: Scan, segments: Sequence[Indexed], fetch: Fetch, top: int = 5
         tried.append((_decide_on(face, segments, fetch, top, budget), face))
         if _is_right_view(*tried[-1][0]) or budget.is_spent:
             break
-    (decision, _), face = max(tried, key=lambda each: _promise(*each[0]))
+    (decision, _), face = max(tried, key=lambda each: _merit_of_view(*each[0]))
     return decision, face
 
 
@@ -66,7 +66,7 @@ def _is_right_view(decision: Decision, findings: Findings | None) -> bool:
     return findings.resembling.could_be or max(min(face.longer, face.taller), min(face.shorter, face.lower)) < 2
 
 
-def _promise(decision: Decision, findings: Findings | None) -> tuple[bool, bool, float]:
+def _merit_of_view(decision: Decision, findings: Findings | None) -> tuple[bool, bool, float]:
     resembling = findings.resembling if findings else None
     return bool(findings), bool(resembling), resembling.weighing.log_odds if resembling else 0
 

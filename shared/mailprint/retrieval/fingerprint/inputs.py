@@ -46,6 +46,7 @@ class Known(NamedTuple):
     own_codes: Falling
     own_share: Falling
     """Of the codes on the region that is most the letter's own."""
+    own_run: Falling
     disputes: Falling
     """The spots where look-alikes differ from the query, and this letter was judged."""
     all_handwriting: Falling
@@ -78,10 +79,12 @@ class RegionDoubt(NamedTuple):
     lost_very_rare: Rising
     lost_in_view: Rising
     lost_on_own_ground: Rising
+    lost_on_no_cover: Rising
     lost_amid: Rising
     lost_in_found_tiles: Rising
     replaced: Rising
     printed_elsewhere: Rising
+    like_the_new_block: Rising
     gained: Rising
     # The shares of that.
     common_share: Falling
@@ -90,10 +93,13 @@ class RegionDoubt(NamedTuple):
     out_of_view_share: Falling
     own_ground_share: Rising
     under_cover_share: Falling
+    under_label_share: Falling
     gone_share: Rising
     """Of the ink in the tiles that were not found. Under a postmark it is still there."""
     # Where it was lost.
     cut_depth: Rising
+    others_cut: Falling
+    """What other regions lost at a side of the face. A tear or a cover takes all that lies there."""
     ground_step: Falling
     lost_off_centre_x: Falling
     lost_off_centre_y: Falling
@@ -118,7 +124,7 @@ class RegionDoubt(NamedTuple):
     handwriting: Free
     picture: Free
     # The whole letter.
-    all_sure_ink: Free
+    all_sure_ink: Rising
     moved_share: Falling
     smaller: Falling
 
@@ -152,6 +158,7 @@ class Support(NamedTuple):
     similarity: Rising
     rare_codes: Rising
     own_share: Rising
+    own_run: Rising
     disputes: Rising
     handwriting: Rising
     picture: Falling
@@ -225,14 +232,18 @@ def inputs_of(evidence: Evidence) -> Inputs:
     known = Known(
         own_codes=log1p(sum(each.rare_codes * _printed(each) for each in regions)),
         own_share=max(map(_own_share, regions)),
+        own_run=log1p(max(each.rare_run * _printed(each) for each in regions)),
         disputes=log1p(sum(each.disputes * _printed(each) for each in regions)),
-        all_handwriting=log1p(face.handwriting),
+        all_handwriting=log1p(sum(each.sure_ink * _handwritten(each) for each in regions)),
         crowd=log1p(face.crowd),
         rivals=log1p(face.rivals),
     )
     placed = list(zip(regions, evidence.places, strict=True))
     moved_share = sum(each.sure_ink for each, place in placed if place.drift > _NO_DRIFT) / (face.sure_ink + 1)
-    doubts = [(*_region_doubt(each, place, face, moved_share), *_picture(each), *known, 0) for each, place in placed]
+    all_cut = sum(_cut(each, place) for each, place in placed)
+    doubts = [
+        (*_region_doubt(each, place, face, moved_share, all_cut), *_picture(each), *known, 0) for each, place in placed
+    ]
     undisputed_rivals = known.rivals * max(1 - 4 * known.own_share, 0) / (1 + 2 * known.disputes)
     return Inputs(
         np.array(doubts, np.float32),
@@ -251,12 +262,28 @@ def _printed(region: RegionFacts) -> float:
     return 0 if region.is_two_toned or region.is_broad else max(1 - region.picture, 0)
 
 
+def _handwritten(region: RegionFacts) -> float:
+    """Print always looks a little like handwriting, and over a whole magazine that would add up."""
+    return max(2 * region.handwriting - 1, 0)
+
+
 def _own_share(region: RegionFacts) -> float:
     return _printed(region) * region.rare_codes / (region.rare_codes + region.common_codes + 4)
 
 
-def _region_doubt(region: RegionFacts, place: PlaceFacts, face: FaceFacts, moved_share: float) -> RegionDoubt:
-    lost = region.lost_from_paper + region.lost_under_ink + region.out_of_view
+def _lost(region: RegionFacts) -> float:
+    return region.lost_from_paper + region.lost_under_ink + region.out_of_view
+
+
+def _cut(region: RegionFacts, place: PlaceFacts) -> float:
+    """The ink that is lost at a side of the face, with no other print in its place."""
+    return max(_lost(region) - region.lost_under_ink - place.lost_amid, 0)
+
+
+def _region_doubt(
+    region: RegionFacts, place: PlaceFacts, face: FaceFacts, moved_share: float, all_cut: float
+) -> RegionDoubt:
+    lost, heights = _lost(region), (region.height, face.new_block_height)
     per_lost = 1 / (lost + 1)
     rare = max(1 - region.lost_common * per_lost, 0)
     in_view = rare * max(region.lost_from_paper + region.lost_under_ink - place.lost_under_cover, 0)
@@ -269,10 +296,12 @@ def _region_doubt(region: RegionFacts, place: PlaceFacts, face: FaceFacts, moved
         lost_very_rare=log1p(lost * max(2 * rare - 1, 0)),
         lost_in_view=log1p(in_view),
         lost_on_own_ground=log1p(place.lost_on_own_ground * rare),
+        lost_on_no_cover=log1p(max(in_view - rare * place.lost_under_label, 0)),
         lost_amid=log1p(place.lost_amid),
         lost_in_found_tiles=log1p(region.lost_in_found_tiles),
         replaced=log1p(min(region.lost_under_ink * rare, region.gained)),
         printed_elsewhere=log1p(min(in_view, face.new_block / 4)),
+        like_the_new_block=log1p(min(in_view, face.new_block / 4)) * min(heights) / max(heights) * _printed(region),
         gained=log1p(region.gained),
         common_share=1 - rare,
         amid_share=place.lost_amid * per_lost,
@@ -280,8 +309,10 @@ def _region_doubt(region: RegionFacts, place: PlaceFacts, face: FaceFacts, moved
         out_of_view_share=region.out_of_view * per_lost,
         own_ground_share=place.lost_on_own_ground * per_lost,
         under_cover_share=place.lost_under_cover * per_lost,
+        under_label_share=place.lost_under_label * per_lost,
         gone_share=lost / (region.ink * (1 - region.found_share) + 3),
         cut_depth=place.cut_depth,
+        others_cut=log1p(max(all_cut - _cut(region, place), 0)) * _cut(region, place) * per_lost,
         ground_step=log1p(region.ground_step),
         lost_off_centre_x=place.lost_off_centre_x,
         lost_off_centre_y=place.lost_off_centre_y,
@@ -330,6 +361,7 @@ def _support(region: RegionFacts) -> Support:
         similarity=region.similarity,
         rare_codes=log1p(region.rare_codes),
         own_share=_own_share(region),
+        own_run=log1p(region.rare_run),
         disputes=log1p(region.disputes),
         handwriting=region.handwriting,
         picture=region.picture,

@@ -84,8 +84,7 @@ def _checked(page: Page, other_faces: Sequence[Face]) -> Page:
 def _is_borne_out(named: Candidate, other_faces: Sequence[Face]) -> bool:
     if not (weighed := named.weighed):
         return False
-    other_pages = [page for number, page in enumerate(weighed.ink.pages) if number != weighed.page]
     if not other_faces:
         return weighed.page == 0 or weighed.evidence.face.crowd >= _A_CROWD
-    found = sum(any(_compared(face, page).status == "match" for face in other_faces) for page in other_pages)
-    return found >= min(len(other_pages), len(other_faces))
+    found = sum(any(_compared(face, page).status == "match" for face in other_faces) for page in weighed.other_pages)
+    return found >= min(len(weighed.other_pages), len(other_faces))

@@ -52,9 +52,9 @@ class Weighed:
     suspect: Suspect
     evidence: Evidence
     weighing: Weighing
-    ink: Ink
     page: int
-    """The letter's page that was measured."""
+    other_pages: tuple[Ink, ...]
+    """The number of the letter's page that was measured, and its others."""
 
     @property
     def could_be(self) -> bool:
@@ -243,10 +243,8 @@ class Search:
     def _measure(self, suspect: Suspect) -> None:
         if not (ink := self._ink_of(suspect)):
             return
-        disputed = self.leads.disputed(suspect.piece_id)
-        comparison = Comparison(
-            ink.pages[suspect.page_of(ink)], suspect, self._tally, self._query, self._budget, disputed
-        )
+        disputed, page = self.leads.disputed(suspect.piece_id), suspect.page_of(ink)
+        comparison = Comparison(ink.pages[page], suspect, self._tally, self._query, self._budget, disputed)
         spot_weights: dict[int, float] = {}
         while not comparison.is_complete and log_odds_of(sum(spot_weights.values())) > COULD_BE:
             if self._budget.is_spent and comparison.regions:
@@ -257,12 +255,12 @@ class Search:
             if comparison.rare_codes < _FEW_CODES and _is_contradicted(region):
                 break
         self.comparisons[suspect.piece_id] = comparison
-        if not (weighed := self._weigh(suspect, ink, suspect.page_of(ink))).could_be:
+        if not (weighed := self._weigh(suspect, page, ink.pages[:page] + ink.pages[page + 1 :])).could_be:
             self.leads.note(suspect.piece_id, weighed.evidence)
 
-    def _weigh(self, suspect: Suspect, ink: Ink, page: int) -> Weighed:
+    def _weigh(self, suspect: Suspect, page: int, other_pages: tuple[Ink, ...]) -> Weighed:
         evidence = self.comparisons[suspect.piece_id].evidence()
-        self._weighed[suspect.piece_id] = Weighed(suspect, evidence, self._scales.weigh(evidence), ink, page)
+        self._weighed[suspect.piece_id] = Weighed(suspect, evidence, self._scales.weigh(evidence), page, other_pages)
         return self._weighed[suspect.piece_id]
 
     def _look_where_others_differ(self) -> None:
@@ -270,7 +268,7 @@ class Search:
         for piece_id, weighed in self._weighed.items():
             if weighed.evidence.is_complete and len(disputed := self.leads.disputed(piece_id)):
                 self.comparisons[piece_id].look_at(disputed)
-                self._weigh(weighed.suspect, weighed.ink, weighed.page)
+                self._weigh(weighed.suspect, weighed.page, weighed.other_pages)
 
     def _measure_the_most_alike(self) -> None:
         """A letter gets few votes if it shares only what its whole mailing does."""

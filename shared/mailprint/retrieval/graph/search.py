@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from mailprint.record.arrays import Floats
+from mailprint.retrieval.feature_table import FeatureTable, by_table
 from mailprint.retrieval.graph.distance import Rows
 from mailprint.retrieval.graph.graphs import Graphs
-from mailprint.retrieval.looks import LookTable, by_table
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Shortlist:
         return min(max(math.ceil(self.ratio * letters), self.least), self.cap, letters)
 
 
-def _rough_distances(query: Graphs, table: LookTable) -> Floats:
+def _rough_distances(query: Graphs, table: FeatureTable) -> Floats:
     if not len(table.anchors):
         return np.full(len(table), np.nan, np.float32)
     offsets = table.embedding - query.distances(table.anchors)
@@ -33,7 +33,7 @@ def _rough_distances(query: Graphs, table: LookTable) -> Floats:
     return squares
 
 
-def rough_match(query: Graphs, tables: Sequence[LookTable], shortlist: Shortlist) -> Rows:
+def rough_match(query: Graphs, tables: Sequence[FeatureTable], shortlist: Shortlist) -> Rows:
     """The rows nearest the query in the embedding, and all that are too new to have been embedded."""
     distances = np.concatenate([_rough_distances(query, table) for table in tables])
     fresh = np.isnan(distances)
@@ -42,7 +42,7 @@ def rough_match(query: Graphs, tables: Sequence[LookTable], shortlist: Shortlist
     return np.sort(np.argpartition(distances, size - 1)[:size])
 
 
-def nearest_graphs(nodes: Floats, tables: Sequence[LookTable], shortlist: Shortlist) -> tuple[Rows, Floats]:
+def nearest_graphs(nodes: Floats, tables: Sequence[FeatureTable], shortlist: Shortlist) -> tuple[Rows, Floats]:
     """The shortlist and its graph distances. Row numbers run on through the tables."""
     query = Graphs.of([nodes])
     rows = rough_match(query, tables, shortlist)

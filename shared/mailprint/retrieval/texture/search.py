@@ -7,8 +7,8 @@ import numpy as np
 
 from mailprint.record.arrays import Floats
 from mailprint.record.features import TEXTURE_WIDTH, Features
+from mailprint.retrieval.feature_table import FeatureTable, Halves, places_in_groups, sample_rows, shared_labels
 from mailprint.retrieval.graph.distance import Rows
-from mailprint.retrieval.looks import Halves, LookTable, places_in_groups, sample_rows, shared_labels
 from mailprint.retrieval.texture.classify import Labels, Scale, Subset, select_features, votes
 from mailprint.vision.glcm import FEATURES
 
@@ -32,7 +32,7 @@ class _Examples:
     letters: Rows
 
     @classmethod
-    def of(cls, tables: Sequence[LookTable]) -> _Examples:
+    def of(cls, tables: Sequence[FeatureTable]) -> _Examples:
         firsts = np.cumsum([0, *map(len, tables)])
         return cls(
             np.concatenate([table.examples for table in tables]),
@@ -48,14 +48,14 @@ class TextureModel:
     features: Subset = PAPER_FEATURES
 
     @classmethod
-    def scaled_to(cls, tables: Sequence[LookTable]) -> TextureModel:
+    def scaled_to(cls, tables: Sequence[FeatureTable]) -> TextureModel:
         """Z-scores from the stored letters, with the paper's six features."""
         sample = [table.textures[rows] for table, rows in zip(tables, sample_rows(tables, _SCALE_SAMPLE), strict=True)]
         letter_scale, regions = Scale.of(np.concatenate(sample)), np.concatenate([table.examples for table in tables])
         return cls(letter_scale, Scale.of(regions) if len(regions) else letter_scale)
 
     @classmethod
-    def learn(cls, tables: Sequence[LookTable]) -> TextureModel:
+    def learn(cls, tables: Sequence[FeatureTable]) -> TextureModel:
         """Also selects the six features that best tell the categories apart, if there are any to tell apart."""
         model, examples = cls.scaled_to(tables), _Examples.of(tables)
         letters, firsts = np.unique(examples.letters, return_index=True)
@@ -72,7 +72,7 @@ class TextureModel:
         return replace(model, features=selected)
 
 
-def classify(query: Features, tables: Sequence[LookTable], model: TextureModel) -> str | None:
+def classify(query: Features, tables: Sequence[FeatureTable], model: TextureModel) -> str | None:
     """The category that the query's regions vote for. None if they most resemble letters that have no category."""
     examples = _Examples.of(tables)
     if len(examples.categories) == 1:
@@ -85,7 +85,7 @@ def classify(query: Features, tables: Sequence[LookTable], model: TextureModel) 
 
 
 def nearest_textures(
-    query: Features, tables: Sequence[LookTable], model: TextureModel, category: str | None = None
+    query: Features, tables: Sequence[FeatureTable], model: TextureModel, category: str | None = None
 ) -> tuple[Rows, Floats]:
     """The letters of a category, or all, and their distances (22). Row numbers run on through the tables."""
     asked = model.letter_scale.z_scores(query.texture, model.features)

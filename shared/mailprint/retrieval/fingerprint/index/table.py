@@ -1,7 +1,7 @@
 """The index of codes: sorted arrays, so that a table maps from a file and tables merge in one pass.
 
-A search looks where the query's leading bits point, and where they would point if its least certain ones changed. The
-number of leading bits grows with the table and each look is bounded, so the cost hardly depends on the table's size.
+A search probes where the query's leading bits point, and where they would point if its least certain ones changed. The
+number of leading bits grows with the table and each probe is bounded, so the cost hardly depends on the table's size.
 """
 
 from collections.abc import Mapping, Sequence
@@ -38,7 +38,7 @@ ROW_BITS = 28
 _ROW = (1 << ROW_BITS) - 1
 _BUCKET = 32  # codes, on average
 _FEWEST_BITS = 14  # small tables get emptier buckets, or each would cost as much to search as a large one
-_WINDOW = 2048  # identical letters fill buckets without limit; a look reads no more than this
+_WINDOW = 2048  # identical letters fill buckets without limit; a probe reads no more than this
 _POSITION = np.uint64(2**POSITION_BITS - 1)
 _PLACE_BITS = 2 * POSITION_BITS
 
@@ -240,25 +240,25 @@ def _admit(
 
 @kernel
 def _windows(even: Words, odd: Words, starts: Rows, codes: Codes, doubted: int) -> Integers:
-    """For each code and each of its looks: the first and last position to read, and a scratch value."""
+    """For each code and each of its probes: the first and last position to read, and a scratch value."""
     bits = int(np.log2(len(starts) - 1) + 0.5)
     windows, keys = np.zeros((len(codes), 1 << doubted, 3), np.int64), np.empty(1 << doubted, np.uint64)
     for code in range(len(codes)):
-        keys[0], looks = codes[code, EVEN], 1
+        keys[0], probes = codes[code, EVEN], 1
         for rank in range(MOST_DOUBTS):
             bit = np.int64(codes[code, DOUBTS] >> np.uint64(DOUBT_BITS * rank)) & (1 << DOUBT_BITS) - 1
-            if bit < bits and looks < len(keys):
-                for key in range(looks):
-                    keys[looks + key] = keys[key] ^ (np.uint64(1) << np.uint64(63 - bit))
-                looks *= 2
-        for look in range(looks):
-            bucket = np.int64(keys[look] >> np.uint64(64 - bits))
+            if bit < bits and probes < len(keys):
+                for key in range(probes):
+                    keys[probes + key] = keys[key] ^ (np.uint64(1) << np.uint64(63 - bit))
+                probes *= 2
+        for probe in range(probes):
+            bucket = np.int64(keys[probe] >> np.uint64(64 - bits))
             first, last = np.int64(starts[bucket]), np.int64(starts[bucket + 1])
             if last - first > _WINDOW:
-                middle = first + np.searchsorted(even[first:last], keys[look])
+                middle = first + np.searchsorted(even[first:last], keys[probe])
                 first = min(max(middle - _WINDOW // 2, first), last - _WINDOW)
                 last = first + _WINDOW
-            windows[code, look, 0], windows[code, look, 1] = first, last
+            windows[code, probe, 0], windows[code, probe, 1] = first, last
     for window in windows.reshape(
         -1, 3
     ):  # touched in a tight loop, the cache misses overlap; in the search they would not

@@ -90,9 +90,9 @@ class MeasuredRegion:
         if len(points):
             self._budget.spend(costs.SPOT * len(points))
             overlay, step = self.overlay, self.region.sort.step
-            odds, looks = judge.judge(overlay.patches(points))
+            odds, ink_kinds = judge.judge(overlay.patches(points))
             commonness = commonness_at(overlay.to_query(points), self._code_places / step, self._commonness)
-            spots = _spot_facts(points, odds, looks, overlay.disagreement, overlay.alignment.similarity, commonness)
+            spots = _spot_facts(points, odds, ink_kinds, overlay.disagreement, overlay.alignment.similarity, commonness)
             self._points, self._spots = np.concatenate([self._points, points]), np.concatenate([self._spots, spots])
             _note_covers(self._points, self._spots)
 
@@ -141,7 +141,7 @@ def _near(points: Pixels, others: Pixels, reach: float | Floats) -> Pixels:
 def _spot_facts(
     points: Pixels,
     odds: Floats,
-    looks: Floats,
+    ink_kinds: Floats,
     disagreement: Pixels,
     similarity: Floats,
     commonness: Floats,
@@ -154,8 +154,8 @@ def _spot_facts(
             odds[index, judge.COVERED],
         )
         spot[SpotFact.HANDWRITING.value], spot[SpotFact.PICTURE.value] = (
-            looks[index, judge.HANDWRITING],
-            looks[index, judge.PICTURE],
+            ink_kinds[index, judge.HANDWRITING],
+            ink_kinds[index, judge.PICTURE],
         )
         spot[SpotFact.DISAGREEMENT.value] = disagreement[y, x] / 255
         spot[SpotFact.SIMILARITY.value] = similarity[y // TILE_HEIGHT, x // TILE_WIDTH]

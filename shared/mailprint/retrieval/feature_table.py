@@ -22,7 +22,7 @@ Halves = NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
-class LookTable:
+class FeatureTable:
     graphs: Graphs
     textures: Halves
     categories: tuple[str | None, ...]
@@ -36,7 +36,7 @@ class LookTable:
     """Each letter's distance to each anchor; NaN until it has been worked out."""
 
     @classmethod
-    def build(cls, features: Sequence[bytes], categories: Sequence[str | None]) -> LookTable:
+    def build(cls, features: Sequence[bytes], categories: Sequence[str | None]) -> FeatureTable:
         letters = [Features.from_bytes(data) for data in features]
         codes: dict[str | None, int] = {None: UNLABELLED}
         labels = np.array([codes.setdefault(category, len(codes)) for category in categories], np.uint32)
@@ -53,7 +53,7 @@ class LookTable:
         )._with_fewer_examples()
 
     @classmethod
-    def merge(cls, tables: Sequence[LookTable], keep: Sequence[NDArray[np.bool_]]) -> LookTable:
+    def merge(cls, tables: Sequence[FeatureTable], keep: Sequence[NDArray[np.bool_]]) -> FeatureTable:
         """The kept rows, in order. Rows keep their embedding if it is by the anchors of the largest table."""
         parts = [table._take(kept) for table, kept in zip(tables, keep, strict=True)] or [cls.build([], [])]
         anchors = max(parts, key=lambda part: (len(part.anchors) > 0, len(part))).anchors
@@ -76,7 +76,7 @@ class LookTable:
     def is_embedded(self, anchors: Graphs) -> bool:
         return self.anchors.same_as(anchors) and not np.isnan(self.embedding[:, :1]).any()
 
-    def embedded(self, anchors: Graphs) -> LookTable:
+    def embedded(self, anchors: Graphs) -> FeatureTable:
         embedding = self._embedding_by(anchors).copy()
         missing = np.flatnonzero(np.isnan(embedding[:, :1]))
         for start in range(0, len(missing), _BATCH):
@@ -99,7 +99,7 @@ class LookTable:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> LookTable:
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> FeatureTable:
         """Read-only mapped arrays are used as they are."""
         return cls(
             Graphs(arrays["nodes"], arrays["node_starts"]),
@@ -115,7 +115,7 @@ class LookTable:
     def _embedding_by(self, anchors: Graphs) -> Halves:
         return self.embedding if self.anchors.same_as(anchors) else np.full((len(self), len(anchors)), np.nan, STORED)
 
-    def _take(self, keep: NDArray[np.bool_]) -> LookTable:
+    def _take(self, keep: NDArray[np.bool_]) -> FeatureTable:
         if keep.all():
             return self
         rows, kept_examples = np.flatnonzero(keep), keep[self.example_rows]
@@ -129,7 +129,7 @@ class LookTable:
             embedding=self.embedding[rows],
         )
 
-    def _with_fewer_examples(self) -> LookTable:
+    def _with_fewer_examples(self) -> FeatureTable:
         letters = np.unique(self.example_rows)[::-1]
         labels = self.labels[letters]
         allowed = np.where(labels == UNLABELLED, _UNLABELLED_EXAMPLES, EXAMPLES_OF_A_CATEGORY)
@@ -138,7 +138,7 @@ class LookTable:
 
 
 def shared_labels(
-    tables: Sequence[LookTable], labels: Sequence[NDArray[np.uint32]]
+    tables: Sequence[FeatureTable], labels: Sequence[NDArray[np.uint32]]
 ) -> tuple[tuple[str | None, ...], NDArray[np.uint32]]:
     """Joins labels from several tables under one list of the categories that they use."""
     codes: dict[str | None, int] = {None: UNLABELLED}
@@ -159,13 +159,13 @@ def places_in_groups(groups: NDArray[Any]) -> Rows:
     return places
 
 
-def by_table(tables: Sequence[LookTable], rows: Rows) -> list[Rows]:
+def by_table(tables: Sequence[FeatureTable], rows: Rows) -> list[Rows]:
     """Splits rising row numbers that run on through all the tables into each table's own."""
     firsts = np.cumsum([0, *map(len, tables)])
     return [part - first for part, first in zip(np.split(rows, rows.searchsorted(firsts[1:-1])), firsts, strict=False)]
 
 
-def sample_rows(tables: Sequence[LookTable], most: int) -> list[Rows]:
+def sample_rows(tables: Sequence[FeatureTable], most: int) -> list[Rows]:
     """Each table's share of an even sample."""
     total = sum(map(len, tables))
     return by_table(tables, np.sort(np.random.default_rng(0).choice(total, min(total, most), replace=False)))
