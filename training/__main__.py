@@ -50,7 +50,7 @@ def _scales(path: Path, seed: int, days: int, epochs: int) -> dict[str, Any]:
 STEPS: Mapping[str, tuple[str, Callable[..., dict[str, Any]], dict[str, int]]] = {
     "projection": ("index/projection.npy", _projection, {"letters": 800}),
     "judge": ("measure/judge.npz", _judge, {"mailings": 5000, "rounds": 18}),
-    "scales": ("scales.npz", _scales, {"days": 640, "epochs": 60}),
+    "scales": ("scales.npz", _scales, {"days": 640, "epochs": 40}),
 }
 
 

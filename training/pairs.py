@@ -29,11 +29,10 @@ _LETTERS, _LOOKUPS = 24, 44  # of a day
 _COPIES, _DAYS_TO_COPIES = 12, 25  # now and then, a day's letters are many copies of a few
 _HARD_KINDS: Mapping[Kind, int] = {"bare_reply": 5, "inbound": 4, "magazine": 4, "advert": 8, "household": 14}
 _KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS.items()) for _ in range(count)]
-_PLAINLY_WRONG_KEPT = 0.15
-_PLAINLY_WRONG_WEIGHT = 1 / _PLAINLY_WRONG_KEPT
-_UNANSWERABLE_WEIGHT = 0.3  # the simulator has far more of these than a centre does
+_PLAINLY_WRONG_KEPT, _PLAINLY_WRONG_WEIGHT = 0.15, 2  # a few stand for the rest
+_UNANSWERABLE_WEIGHT = 0.15  # the simulator has far more of these than a centre does
 _OTHERS_WEIGHT = 0.5  # the examples have far more look-alikes that were never stored than a centre does
-_OTHERS_WEIGHTS = {"bare_reply": 1.5}  # but few that only a stamp tells apart
+_OTHERS_WEIGHTS = {"bare_reply": 1.2, "magazine": 1.5, "advert": 1}  # but few that a stamp or a label tells apart
 _CROWD = 2
 _UNRECOGNISED = 0.1  # the share of the true letter that was found, where the view is wrong
 
@@ -46,7 +45,6 @@ class Pair:
     name_weight: float
     """The truth of `Weighing.fit` and of `Weighing.log_odds`, and how much each counts."""
     evidence: Evidence
-    label: str
 
 
 class Guess(Scales):
@@ -117,11 +115,11 @@ def examples(seed: int, number: int) -> list[Pair]:
                 comparison.advance()
             comparison.look_at(search.leads.disputed(piece_id))
             measured[piece_id] = comparison.evidence()
-        pairs += labelled(photo, measured, sampled, number)
+        pairs += labelled(photo, measured, sampled)
     return pairs
 
 
-def labelled(photo: SecondPass, measured: Mapping[str, Evidence], sampled: Collection[str], day: int) -> Iterator[Pair]:
+def labelled(photo: SecondPass, measured: Mapping[str, Evidence], sampled: Collection[str]) -> Iterator[Pair]:
     same = measured.keys() & photo.truth
     fitting = {name for name in measured.keys() - same if Guess({}).weigh(measured[name]).fit > COULD_BE}
     for name, evidence in measured.items():
@@ -133,9 +131,8 @@ def labelled(photo: SecondPass, measured: Mapping[str, Evidence], sampled: Colle
         if name in sampled:
             weight *= _PLAINLY_WRONG_WEIGHT
         weight *= min(2 / len(same), 1) if name in same else _OTHERS_WEIGHTS.get(photo.kind, _OTHERS_WEIGHT)
-        label = f"day {day}: {photo.lookup_id} {photo.kind} {photo.conditions} against {name} {name in sampled} {len(photo.truth)}"
         # Of a crowd with no print of their own none is to be named, so the others need not be ruled out.
         is_bare = photo.kind == "bare_reply" and evidence.face.crowd >= _CROWD
         fit_weight = 0 if is_bare and name not in same else weight
         name_weight = 0 if len(photo.truth) >= _COPIES else weight  # copies are ambiguous, whatever their odds
-        yield Pair(name in same, fit_weight, name in same and not is_bare, name_weight, evidence, label)
+        yield Pair(name in same, fit_weight, name in same and not is_bare, name_weight, evidence)

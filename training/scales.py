@@ -10,18 +10,18 @@ import torch
 from torch import Tensor, nn
 
 from mailprint.record.arrays import Pixels
-from mailprint.retrieval.fingerprint import weigh
 from mailprint.retrieval.fingerprint.decide import MATCH
 from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, inputs_of, spot_inputs
+from mailprint.retrieval.fingerprint.weigh import LEAST_SUPPORT
 from mailprint.runtime.parallel import in_parallel
 from training.pairs import Pair, examples
 
-_RATE, _DECAY = 2e-2, 0.1
-_LEAST_WEIGHT_OF_A_CHANGE = 0.65  # a spot's doubt grows at least this much with its log-odds, in any setting
+_RATE, _DECAY = 2e-2, 0.05
+_LEAST_WEIGHT_OF_A_CHANGE = 1.1  # a spot's doubt grows at least this much with its log-odds, in any setting
 _UNITS = 48
 _BATCH = 256
 _HELD_OUT = 0.1
-_JITTER = 0.15  # in standard deviations of each input, so that no fine detail of the simulator can be learned
+_JITTER = 0.2  # in standard deviations of each input, so that no fine detail of the simulator can be learned
 
 
 @dataclass(frozen=True)
@@ -124,11 +124,8 @@ class Model(nn.Module):
         def summed(values: Tensor, owners: Tensor) -> Tensor:
             return torch.zeros(len(batch.is_same)).index_add(0, owners, values)
 
-        support = (
-            (summed(self.support(batch.supports) ** weigh.POWER, batch.region_owners) + 1e-9)
-            .pow(1 / weigh.POWER)
-            .log1p()[:, None]
-        )
+        squares = summed(self.support(batch.supports) ** 2, batch.region_owners)
+        support = squares.clamp(min=LEAST_SUPPORT**2).sqrt().log1p()[:, None]
         regions = torch.cat([batch.regions[:, :-1], support[batch.region_owners]], dim=1)
         doubt = summed(self.region(regions), batch.region_owners) + summed(self.spot(batch.spots), batch.spot_owners)
         doubt = doubt + self.face(torch.cat([batch.faces[:, :-1], support], dim=1))

@@ -80,7 +80,8 @@ def test_a_letter_that_is_sent_again_counts_once(site, api):
         for _ in range(3):
             client.store(first, piece_id="said-thrice")
             client.lookup(second, lookup_id="asked-thrice")
-        client.lookup(site.new_letter()[1])
+        stranger = site.new_letter()[1]
+        eventually(lambda: client.lookup(stranger, lookup_id="a-stranger").reason == "unknown")
     eventually(lambda: flow_of(api, "stammering").get("identified", 1) not in (1, None))
     assert [flow_of(api, "stammering")[name] for name in ("lookups", "identified")] == [2, 0.5]
 

@@ -10,7 +10,7 @@ from mailprint.simulate.profiles import EVERY_KIND, PROFILES
 
 @pytest.mark.parametrize(
     ("profile", "letters", "lookups", "least"),
-    [("crowds", 400, 500, 0.88), ("lone", 200, 300, 0.95), ("troubles", 200, 300, 0.88)],
+    [("crowds", 400, 500, 0.9), ("lone", 200, 300, 0.95), ("troubles", 200, 300, 0.88)],
 )
 def test_no_letter_is_named_wrongly_and_most_are_identified(profile, letters, lookups, least):
     mail = Mail(letters, seed=2027, profile=PROFILES[profile], mailings=1, stranger_share=0.4)

@@ -84,7 +84,8 @@ def test_a_tray_settles_twins_that_are_too_many_to_list(site, client):
     twins = [FirstPass(piece_id=f"{name}-{number}", image=first, tray=f"{name}-{number // 2}") for number in range(121)]
     assert {event.status for event in client.ask_all(twins)} == {"stored"}
     assert client.lookup(second, tray=f"{name}-60").piece_id == f"{name}-120"
-    assert client.lookup(second, tray=f"{name}-7").status == "ambiguous"
+    unsettled = client.lookup(second, tray=f"{name}-7")
+    assert (unsettled.status, unsettled.more_fit) == ("ambiguous", True)
     client.update(f"{name}-14", tray="moved")
     assert client.lookup(second, tray=f"{name}-7").piece_id == f"{name}-15"
 

@@ -39,7 +39,7 @@ def erasures_done_before(generation: Generation) -> int:
 
 class Indexer:
     def __init__(self, settings: Settings, store: Store, goes_on: Callable[[str], bool]) -> None:
-        self._settings, self._store, self._goes_on = settings, store, goes_on
+        self._store, self._anchors, self._goes_on = store, settings.graph_anchors, goes_on
         self._cache = SegmentCache(store, settings.cache_dir)
         self._states_known: set[tuple[str, index.SegmentRef]] = set()
 
@@ -49,7 +49,7 @@ class Indexer:
         if not current.manifest or current.is_lost or current.manifest.codes_version < CODES_VERSION:
             with stage("rebuild"):
                 logger.info("building the index from the records")
-                return self.replace_index(term, rebuilt_segments(self._settings, store, partial(self._check, term)))
+                return self.replace_index(term, rebuilt_segments(store, partial(self._check, term)))
         generation = self.latest(term)
         sealed, now = generation.manifest.sealed, store.now_ms()
         try:
@@ -143,9 +143,9 @@ class Indexer:
         tables = [segment.features for segment in segments]
         if not tables:
             return None  # the anchors are the layouts of letters, and go with the last of them
-        if known and known.anchors_wanted == self._settings.graph_anchors:
+        if known and known.anchors_wanted == self._anchors:
             return known.renewed(tables)
-        return Model.learn(tables, self._settings.graph_anchors)
+        return Model.learn(tables, self._anchors)
 
     def _upload(self, term: str, segment: Segment, model: Model | None, sealed: log.Position) -> index.SegmentRef:
         self._check(term)

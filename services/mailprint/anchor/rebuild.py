@@ -1,7 +1,6 @@
 """Makes the index anew from the records: on every core, and the newest letters first."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
 from functools import partial
 from itertools import batched, islice
 from math import ceil
@@ -14,7 +13,6 @@ from mailprint.anchor.slices import SMALLEST_SEGMENT, largest_segment, longest_s
 from mailprint.replica.letters import from_records
 from mailprint.retrieval.segment import Segment, merge_last
 from mailprint.runtime.parallel import map_in_parallel, usable_cores
-from mailprint.runtime.settings import Settings
 from mailprint.store import feeds, keys, updates
 from mailprint.store.connection import Store
 
@@ -27,7 +25,7 @@ _READ_AT_ONCE = 500
 Ids = NDArray[Any]
 
 
-def rebuilt_segments(settings: Settings, store: Store, check: Callable[[], None]) -> Iterator[tuple[Segment, bool]]:
+def rebuilt_segments(store: Store, check: Callable[[], None]) -> Iterator[tuple[Segment, bool]]:
     """The newest first, each with whether older ones may follow. `check` is called often, and may raise."""
     piece_ids, expiries = _newest_first(store, check)
     workers = min(usable_cores(), len(piece_ids) // LETTERS_TO_A_PROCESS)
@@ -36,7 +34,7 @@ def rebuilt_segments(settings: Settings, store: Store, check: Callable[[], None]
         np.array_split(ids, ceil(len(ids) / job_size))
         for ids in _sliced(piece_ids, expiries, longest_segment_ms(store.retention_ms))
     ]
-    job = partial(_index, settings) if workers > 1 else partial(_index, settings, check=check)
+    job = partial(_index, store) if workers > 1 else partial(_index, store, check=check)
     built = map_in_parallel(job, (ids for jobs in slices for ids in jobs), workers, while_waiting=check)
     for jobs in slices:
         if segment := Segment.merge([part for part in islice(built, len(jobs)) if part], now=0):
@@ -45,7 +43,8 @@ def rebuilt_segments(settings: Settings, store: Store, check: Callable[[], None]
 
 def _newest_first(store: Store, check: Callable[[], None]) -> tuple[Ids, NDArray[np.int64]]:
     """Every stored id, and when it expires."""
-    piece_ids, expiries = [np.empty(0, np.dtypes.StringDType())], [np.empty(0, np.int64)]
+    piece_ids: list[Ids] = [np.empty(0, np.dtypes.StringDType())]
+    expiries = [np.empty(0, np.int64)]
     for batch in store.scan(keys.LETTER):
         check()
         updates.link_feeds(store, batch)
@@ -63,13 +62,12 @@ def _sliced(piece_ids: Ids, expiries: NDArray[np.int64], longest_ms: int) -> Ite
         start = end
 
 
-def _index(settings: Settings, piece_ids: Ids, check: Callable[[], None] = lambda: None) -> Segment | None:
+def _index(store: Store, piece_ids: Ids, check: Callable[[], None] = lambda: None) -> Segment | None:
     pile: list[Segment] = []
-    with closing(Store(settings)) as store:
-        for batch in batched(piece_ids.tolist(), _READ_AT_ONCE, strict=False):
-            check()
-            if found := from_records(store, batch):
-                built = Segment.build(found, pile)
-                built.mark(feeds.are_closed(store, batch))
-                pile = merge_last([*pile, built], 0, SMALLEST_SEGMENT)
+    for batch in batched(piece_ids.tolist(), _READ_AT_ONCE, strict=False):
+        check()
+        if found := from_records(store, batch):
+            built = Segment.build(found, pile)
+            built.mark(feeds.are_closed(store, batch))
+            pile = merge_last([*pile, built], 0, SMALLEST_SEGMENT)
     return Segment.merge(pile, now=0)

@@ -26,8 +26,8 @@ from mailprint.simulate.profiles import Kind
 from mailprint.store import keys, letters
 from mailprint.store.connection import Command, Store
 
-_LARGEST_MAILING, _MOST_MAILINGS, _LETTERS_TO_A_MAILING = 1_000_000, 100, 1000
-_ADDRESSES = 12  # in a bank, times the root of its mailing's size
+_LARGEST_MAILING, _MOST_MAILINGS, _LETTERS_TO_A_MAILING = 1_000_000, 40, 2000
+_ADDRESSES = 4  # in a bank, times the root of its mailing's size
 _NOISES = 2**20
 _WRITTEN_AT_ONCE = 1000
 

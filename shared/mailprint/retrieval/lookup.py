@@ -12,7 +12,7 @@ from mailprint.record.features import Features
 from mailprint.retrieval.fingerprint.decide import Candidate, Decision
 from mailprint.retrieval.fingerprint.identify import identify
 from mailprint.retrieval.fingerprint.index.codes import letter_codes
-from mailprint.retrieval.fingerprint.pages import identify_pages, own_print
+from mailprint.retrieval.fingerprint.pages import identify_pages, likeness_to_a_front
 from mailprint.retrieval.fingerprint.search import Fetch
 from mailprint.retrieval.graph.distance import Rows
 from mailprint.retrieval.graph.graphs import Graphs
@@ -67,9 +67,7 @@ def describe(scan: Scan) -> Description:
     """Raises `TooLittleInk`."""
     faces = [read_face(page) for page in scan.pages]
     pages = [(face, extract_ink(face)) for face in [face for face in faces if has_enough_ink(face)] or faces[:1]]
-    if len(pages) > 1:
-        pages.sort(key=lambda page: -own_print(*page))
-    (face, front), *others = pages
+    (face, front), *others = sorted(pages, key=lambda page: likeness_to_a_front(page[1]), reverse=True)
     ink = replace(front, other_pages=tuple(page for _, page in others))
     return Description(ink.to_bytes(), measure(face).to_bytes(), letter_codes(ink), len(ink.regions))
 

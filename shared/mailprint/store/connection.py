@@ -89,11 +89,15 @@ class Store:
         self.retention_ms = settings.retention_ms
         self.connections = 0
         """How often it has found the servers anew."""
-        self._discovery = Discovery(settings)
+        self._settings, self._discovery = settings, Discovery(settings)
         self._alone_until: dict[Redis, float] = {}
         self._replicated: set[Redis] = set()
         self._client: Redis | RedisCluster | None = None
         self._connecting = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process makes connections of its own."""
+        return Store, (self._settings,)
 
     @property
     def is_cluster(self) -> bool:

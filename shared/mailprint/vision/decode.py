@@ -70,7 +70,7 @@ def _page_sizes(image: ImageFile) -> dict[int, tuple[int, int]]:
     """By each page's number. Only a TIFF has several: the further frames of other formats are previews."""
     if not isinstance(image, TiffImagePlugin.TiffImageFile):
         return {0: image.size}
-    sizes = {}
+    sizes: dict[int, tuple[int, int]] = {}
     for number, page in enumerate(ImageSequence.Iterator(image)):
         if number >= 2 * MAX_PAGES or len(sizes) > MAX_PAGES:
             break

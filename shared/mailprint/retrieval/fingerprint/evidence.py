@@ -124,8 +124,6 @@ class FaceFacts(NamedTuple):
     crowd: float
     rivals: float
     """As in `Rarity`, up to 12."""
-    handwriting: float
-    """The amount that was found."""
     new_print: float
     """The area of the query's print that the letter does not account for."""
     new_block: float

@@ -19,6 +19,7 @@ from mailprint.vision.scale import Size
 from mailprint.vision.views import views
 
 _MOST_VIEWS = 8
+_SAME_SCALE, _AN_ADDRESS = 2, 50  # percent; square millimetres of ink
 
 
 def identify(scan: Scan, segments: Sequence[Indexed], fetch: Fetch, top: int = 5) -> tuple[Decision, Face]:
@@ -59,11 +60,14 @@ def _decide_on(
 
 
 def _is_right_view(decision: Decision, findings: Findings | None) -> bool:
-    """Codes agree at a scale that is a few percent off, but glyphs do not."""
+    """Codes agree at a scale that is a few percent off, but there a changed glyph could pass for a flaw."""
     if not (findings and findings.resembling):
         return False
-    face = findings.resembling.evidence.face
-    return findings.resembling.could_be or max(min(face.longer, face.taller), min(face.shorter, face.lower)) < 2
+    face, regions = findings.resembling.evidence.face, findings.resembling.evidence.regions
+    clearest = max((region.facts for region in regions), key=lambda facts: facts.sure_ink)
+    has_its_size = max(min(face.longer, face.taller), min(face.shorter, face.lower)) < _SAME_SCALE
+    has_its_print = clearest.sure_ink > _AN_ADDRESS and clearest.stretch < _SAME_SCALE
+    return findings.resembling.could_be or has_its_size or has_its_print
 
 
 def _merit_of_view(decision: Decision, findings: Findings | None) -> tuple[bool, bool, float]:

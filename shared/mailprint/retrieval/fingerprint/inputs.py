@@ -61,7 +61,6 @@ class SpotSetting(NamedTuple):
     contrast: Rising
     is_bilevel: Falling
     is_light: Falling
-    stretch: Falling
     # Where much disagrees, some spot is bound to look changed. Such a region is doubted as a whole instead.
     spots: Falling
     unjudged: Falling
@@ -214,7 +213,6 @@ def spot_inputs(region: RegionEvidence) -> Floats:
         contrast=facts.contrast,
         is_bilevel=facts.is_bilevel,
         is_light=facts.is_light,
-        stretch=log1p(facts.stretch),
         spots=log1p(np.count_nonzero(region.spots[:, SpotFact.DISPUTED] == 0)),
         unjudged=facts.unjudged,
         gained_share=facts.gained / (facts.gained + facts.ink + 1),
@@ -285,11 +283,12 @@ def _region_doubt(
 ) -> RegionDoubt:
     lost, heights = _lost(region), (region.height, face.new_block_height)
     per_lost = 1 / (lost + 1)
-    rare = max(1 - region.lost_common * per_lost, 0)
-    in_view = rare * max(region.lost_from_paper + region.lost_under_ink - place.lost_under_cover, 0)
-    # A stamp is glued on, whereas print may slide behind a window, and a cover in its wrap.
+    # Each letter has a stamp of its own, however common its design. It is glued on, whereas print may slide.
     is_small = region.height < _STAMP_HEIGHT and not region.is_broad
-    stamp = is_small * min(2 * region.picture, 1) * min(region.sure_ink / _STAMP_INK, 1)
+    stamp = is_small * min(2 * region.picture, 1) * min(region.ink / _STAMP_INK, 1)
+    glued = stamp * min(region.sure_ink / _STAMP_INK, 1)
+    rare = max(1 - region.lost_common * per_lost * (1 - stamp), 0)
+    in_view = rare * max(region.lost_from_paper + region.lost_under_ink - place.lost_under_cover, 0)
     return RegionDoubt(
         lost=log1p(lost),
         lost_rare=log1p(lost * rare),
@@ -326,8 +325,8 @@ def _region_doubt(
         moved_alone=log1p(place.moved_alone),
         rift=log1p(region.rift),
         stretch=log1p(region.stretch),
-        stamp_turn=stamp * log1p(4 * max(region.turn - _NO_TURN, 0)),
-        stamp_drift=stamp * log1p(max(place.drift - _NO_DRIFT, 0)),
+        stamp_turn=glued * log1p(4 * max(region.turn - _NO_TURN, 0)),
+        stamp_drift=glued * log1p(max(place.drift - _NO_DRIFT, 0)),
         contrast=region.contrast,
         is_bilevel=region.is_bilevel,
         is_light=region.is_light,

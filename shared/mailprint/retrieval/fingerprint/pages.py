@@ -23,6 +23,7 @@ from mailprint.vision.face import Face
 from mailprint.vision.scale import Size
 
 _A_CROWD = 2  # letters; among so many, the store shows which print is a letter's own
+_CORNER = 0.25  # of the width and the height
 _BY_WORTH = ("match", "ambiguous", "closed", "differs", "not_enough", "never_seen")
 
 
@@ -49,10 +50,11 @@ def _compared(face: Face, page: Ink) -> Decision:
     return identify_among(face, [index], lambda *_: {"page": page.to_bytes()})
 
 
-def own_print(face: Face, ink: Ink) -> float:
-    """How much a page's print is like a letter's own, by the model's support. The page with the most is the front."""
-    weighed = (each.weighed for each in _compared(face, ink).candidates)
-    return max((float(each.weighing.supports.max()) for each in weighed if each), default=0)
+def likeness_to_a_front(page: Ink) -> tuple[bool, int]:
+    """A front has its postage in a corner, and more blocks of print than a back."""
+    boxes, size = np.array([region.box for region in page.regions]), np.array(page.size)
+    from_the_middle = np.abs((boxes[:, :2] + boxes[:, 2:] / 2) / size - 0.5)
+    return bool((from_the_middle > _CORNER).all(axis=1).any()), len(boxes)
 
 
 def identify_pages(scan: Scan, segments: Sequence[Indexed], fetch: Fetch, top: int) -> Page:

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import batched, islice, takewhile
+from itertools import count, islice, takewhile
 
 from mailprint.record.ink import Ink
 from mailprint.record.version import NewerFormat
@@ -31,13 +31,13 @@ _MOST_PROVEN = 5  # of identical letters; the rest are listed by their votes
 _FETCHED_AT_ONCE, _MOST_FETCHED = 4, 400
 
 _LEAST_VOTES = 3.0
-_CONTENDING, _TWIN = 0.2, 0.04  # the share of the best votes that the true letter has at least, and a fit's twin
+_CONTENDING, _TWIN = 0.2, 0.06  # the share of the best votes that the true letter has at least, and a fit's twin
 _PATIENCE, _PATIENCE_AFTER_A_FIT = 5, 2  # failures in a row
 _MOST_LEADS = 3
 _NEARLY_THE_SAME = 0.8  # likeness
 _GLANCES_AT_ONCE, _MOST_GLANCES, _WORTH_MEASURING = 32, 160, 2
 _GLANCES_FOR_A_TWIN = 8
-_TWINS_APART, _LOOKS_ALIKE = 0.08, 0.22  # in the correlation of a glance
+_TWINS_APART, _LOOKS_ALIKE = 0.08, 0.14  # in the correlation of a glance
 _HAS_ITS_OWN = -0.03  # the weight of a sibling
 _GLANCES_A_HOLDER = 4  # a code is found again in only some of the letters that have its print
 _RESEMBLING_CODES, _RESEMBLING_SHARE = 6, 0.05
@@ -149,12 +149,18 @@ class Search:
             self._comb(lead)
 
     def _seek_twins(self) -> None:
-        best, least_votes = self._fits()[0], _TWIN * min(each.suspect.votes for each in self._fits())
-        rivals = (each for each in self._with_votes(least_votes) if each.piece_id not in self._weighed)
-        for batch in batched(self._stored(rivals, _GLANCES_FOR_A_TWIN), _GLANCES_FOR_A_TWIN, strict=False):
+        best, tried = self._fits()[0], set(self._weighed)
+        for number in count():
+            # The index keeps few codes of print that many letters have, so one of many twins may get next to no votes.
+            may_be_many = self._standing > 1 or best.weighing.sibling < _HAS_ITS_OWN
+            rivals = self._with_votes(0 if may_be_many else _TWIN * best.suspect.votes)
+            untried = self._stored((each for each in rivals if each.piece_id not in tried), _GLANCES_FOR_A_TWIN)
+            if self._standing > MOST_LISTED or not (batch := list(islice(untried, _GLANCES_FOR_A_TWIN))):
+                break
+            tried.update(each.piece_id for each in batch)
             standing = self._standing
             self._go_through(iter(self._likely_twins(best, batch)))
-            if self._standing == standing or self._standing > MOST_LISTED:
+            if self._standing == standing and not (number == 0 and self._is_level(batch[-1])):
                 break
         if not self._budget.is_spent and (lead := self.leads.nearest()) and lead.likeness > _NEARLY_THE_SAME:
             # In a street a twin from another camera can have the fewest votes of all.

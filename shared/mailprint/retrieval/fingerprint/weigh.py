@@ -24,9 +24,10 @@ from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence, SpotFact
 from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, Inputs, has_weight, inputs_of, spot_inputs
 
-POWER = 1
 DIFFERS = -0.7
 """The weight from which a spot or a region counts as a difference: even odds."""
+LEAST_SUPPORT = 0.01
+"""At 0 a root has no slope to fit by."""
 _VETO, _AN_ADDRESS = -1.0, 150  # square millimetres of ink
 _PLAIN_CHANGE, _PLAIN_DISAGREEMENT, _PRINT = 5, 0.35, 0.3
 
@@ -110,7 +111,9 @@ class Scales:
     def add_up(self, inputs: Inputs, spots: tuple[Floats, ...]) -> Weighing:
         """`spots` holds the weights of each region's spots."""
         supports = self.output("support", inputs.supports)
-        inputs.regions[:, -1] = inputs.face[:, -1] = inputs.sibling[:, -1] = np.log1p(np.linalg.norm(supports, POWER))
+        # In a plain sum, the many blocks of a magazine would outweigh its one address.
+        support = max(float(np.linalg.norm(supports)), LEAST_SUPPORT)
+        inputs.regions[:, -1] = inputs.face[:, -1] = inputs.sibling[:, -1] = math.log1p(support)
         face, sibling = self.output("face", inputs.face).item(), self.output("sibling", inputs.sibling).item()
         return Weighing(-face, -sibling, -self.output("region", inputs.regions), spots, supports)
 

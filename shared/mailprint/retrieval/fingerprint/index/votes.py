@@ -27,7 +27,7 @@ from mailprint.vision.face import Face
 
 STORED_X, STORED_Y, QUERY_X, QUERY_Y, VOTE, CODE, WEIGHT = range(7)
 """The columns of a pair of codes. Positions are coarse and from the centre of each face, turned as the query lies.
-`CODE` is the number of the query's, and `WEIGHT` what the stored one adds to that code's holders."""
+`CODE` is the number of the query's, and `WEIGHT` what the letter adds to that code's holders."""
 
 _NEIGHBOURS, _DOUBTED = 64, 3
 _SHARING = 0.75  # a vote falls with this power of the number of letters that get it
@@ -199,12 +199,13 @@ def _ballots(
             margin = farthest - distances[code, slot] + 1  # never 0, or identical letters would hide
             x, y, weight = unpacked(entries[code, slot], letters[code, slot] & 1)
             held = weight * (distances[code, slot] < SAME_PRINT)
+            in_place = max(abs(x - points[code, 0]), abs(y - points[code, 1])) <= SAME_PLACE
             listed, repeated = listed + held, False
             for earlier in range(first, count):
-                repeated |= chosen[earlier] == letters[code, slot]
+                if chosen[earlier] == letters[code, slot]:  # or lines that are alike would pass for a mailing
+                    pairs[earlier, WEIGHT], repeated = pairs[earlier, WEIGHT] + held * in_place, True
             if repeated:
                 continue
-            in_place = max(abs(x - points[code, 0]), abs(y - points[code, 1])) <= SAME_PLACE
             worth = margin**2 * (1 if in_place else _OUT_OF_PLACE)
             chosen[count], total = letters[code, slot], total + weight * worth
             pair = pairs[count]

@@ -17,8 +17,8 @@ TILE_WIDTH, TILE_HEIGHT = 20, 16  # 5 x 4 mm
 SURE = 0.7
 """The correlation from which a tile counts as found."""
 _FITTING_UNDER_MARKS = 0.45  # added ink lowers the correlation but, unlike other print, not the gain
-_WORTH_STRETCHING, _BETTER_STRETCHED = 0.88, 0.03  # correlations
-_SLIPS = (1.0, 0.84, 0.91, 1.09, 1.18)  # the stretches that are tried where the belt may have slipped
+_WORTH_STRETCHING, _BETTER_STRETCHED = 0.88, 0.02  # correlations
+_SLIPS = (1.0, 0.82, 0.87, 0.93, 1.07, 1.13, 1.2)  # the stretches that are tried where the belt may have slipped
 _SEEKS = 4
 _LEAST_INK = 1500
 _LEAST_PATCH = 10  # tiles; a smaller patch that fits somewhere else is chance, or a word that moved
@@ -142,11 +142,14 @@ def _tile_ink(stored: Pixels) -> Floats:
 
 @kernel
 def _fit(
-    stored: Pixels, query: Pixels, middle: Pixels, x: float, y: float, stretch: float, may_slip: bool, space: Floats
+    stored: Pixels, query: Pixels, middle: Pixels, x: float, y: float, stretch: float, enough: float, space: Floats
 ) -> tuple[float, float, float, float, float]:
-    """The best fit of one tile near the shift x, y: the start of a row of `found`."""
+    """The best fit of one tile near the shift x, y: the start of a row of `found`.
+
+    Other stretches are tried unless the correlation is `enough`.
+    """
     best = climb(stored, query, middle[0], middle[1], x, y, stretch, space)
-    if may_slip and best[_SIMILARITY] < _WORTH_STRETCHING:
+    if best[_SIMILARITY] < enough:
         to_beat, tried = best[_SIMILARITY] + _BETTER_STRETCHED, stretch
         for slip in _SLIPS:
             if abs(slip - tried) > 0.02:
@@ -178,17 +181,19 @@ def _grow(
 
     The seed has to be sure of its fit, unless `usual_gain` gives the gain that it would have under marks.
     """
-    fit = _fit(stored, query, middles[seed], float(x), float(y), 1.0, may_slip, space)
+    # The seed tries every stretch, since the other tiles start from its own.
+    fit = _fit(stored, query, middles[seed], float(x), float(y), 1.0, 1.0 if may_slip else -1.0, space)
     if fit[_SIMILARITY] < SURE and not _is_under_marks(fit[_SIMILARITY], fit[_GAIN], usual_gain):
         return
     least = _LEAST_PATCH if found[:, _SIMILARITY].any() else min(0.25 * len(middles), _LEAST_PATCH)
+    enough = _WORTH_STRETCHING if may_slip else -1.0
     patch, size = np.full(len(middles), seed), 1
     found[seed], known = (*fit, np.float64(seed)), np.empty((7, len(middles)), np.float32)
     _note(known, 0, middles[seed], found[seed])
     for tile in np.argsort((middles[:, 0] - middles[seed, 0]) ** 2 + (middles[:, 1] - middles[seed, 1]) ** 2):
         if not found[tile, _SIMILARITY]:
             across, down, gain, stretch = _average(known, size, float(middles[tile, 0]), float(middles[tile, 1]), 0.3)
-            fit = _fit(stored, query, middles[tile], across, down, stretch, may_slip, space)
+            fit = _fit(stored, query, middles[tile], across, down, stretch, enough, space)
             usual = max(gain, 0.9 * found[seed, _GAIN])
             if fit[_SIMILARITY] >= SURE or _is_under_marks(fit[_SIMILARITY], fit[_GAIN], usual):
                 found[tile], patch[size] = (*fit, np.float64(seed)), tile

@@ -39,7 +39,7 @@ def count_codes(places: Floats, is_rare: Pixels, is_held: Pixels) -> tuple[int, 
             if abs(places[code, 0] - x) <= _RUN and abs(places[code, 1] - y) <= PATCH_HEIGHT / 2:
                 run += int(is_own[code]) - int(not is_rare[code])
         longest = max(longest, run)
-    return np.count_nonzero(is_own), np.count_nonzero(~is_rare), longest
+    return int(is_own.sum()), int((~is_rare).sum()), longest
 
 
 @kernel

@@ -143,7 +143,6 @@ def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: 
         common / (common + rare + 1),
         min(rarity.crowd, _MANY),
         min(rarity.rivals, _MANY),
-        sum(each.sure_ink * each.handwriting for each in facts),
         *(_new_print(regions, placement) if is_complete else _NO_NEW_PRINT),
     )
 
