@@ -214,7 +214,7 @@ class Search:
             if self._standing > MOST_LISTED:
                 return
             if name not in self._weighed:
-                if self._budget.is_spent or fits >= _MOST_PROVEN:
+                if self._budget.is_spent or (fits >= _MOST_PROVEN and self._is_level(suspect)):
                     self._unsettled[name] = suspect
                 else:
                     self._measure(suspect)
