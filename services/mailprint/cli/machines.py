@@ -7,7 +7,7 @@ import typer
 
 from mailprint.cli.options import AsJson
 from mailprint.cli.output import show_table, when
-from mailprint.cli.system import Data, find_system
+from mailprint.cli.system import Data, find_system, up_that_runs
 from mailprint.console import credentials
 from mailprint.local.folder import DataFolder
 from mailprint.messages.senders import SenderRole
@@ -19,9 +19,9 @@ Name = Annotated[str, typer.Argument(metavar="NAME", help="What its messages giv
 
 
 def _settings(data: Path | None) -> Settings:
-    settings, endpoints = find_system(data), DataFolder(data).endpoints()
-    is_up = endpoints and endpoints.redis_url == settings.redis_url.get_secret_value()
-    return load_settings(**endpoints.settings) if endpoints and is_up else settings
+    settings = find_system(data)
+    endpoints = up_that_runs(settings, DataFolder(data))
+    return load_settings(**endpoints.settings) if endpoints else settings
 
 
 def _instructions(issued: credentials.Issued) -> str:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from mailprint.cli.options import AsJson
 from mailprint.cli.output import show_table, when
-from mailprint.cli.system import Data, find_system
+from mailprint.cli.system import Data, find_system, up_that_runs
 from mailprint.console.capacity import StoreState
 from mailprint.console.health import Overview, survey
 from mailprint.console.machines import accept_machine
@@ -95,9 +95,7 @@ def show_machines(traffic: Traffic) -> None:
 def settings_of(data: Path | None) -> Settings:
     """Their `data` is the folder of the `up` that runs the system, if one does: the remedies name it."""
     settings, folder = find_system(data), DataFolder(data)
-    endpoints = folder.endpoints()
-    is_under_up = endpoints and endpoints.redis_url == settings.redis_url.get_secret_value()
-    return settings.model_copy(update={"data": folder.path if is_under_up else None})
+    return settings.model_copy(update={"data": folder.path if up_that_runs(settings, folder) else None})
 
 
 def command(as_json: AsJson = False, accept: Accept = None, data: Data = None) -> None:

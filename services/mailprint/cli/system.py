@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from mailprint.client import Client
-from mailprint.local.folder import DataFolder
+from mailprint.local.folder import DataFolder, Endpoints
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import Settings, load_settings
 
@@ -37,6 +37,12 @@ def find_system(data: Path | None) -> Settings:
         f"no system is running in {folder.path}: start one with `mailprint up`, give its folder with --data, "
         "or set MAILPRINT_AMQP_URL and MAILPRINT_REDIS_URL"
     )
+
+
+def up_that_runs(settings: Settings, folder: DataFolder) -> Endpoints | None:
+    """What the `up` in `folder` has published, if it runs the system of `settings`."""
+    endpoints = folder.endpoints()
+    return endpoints if endpoints and endpoints.redis_url == settings.redis_url.get_secret_value() else None
 
 
 def connect(data: Path | None, machine: str | None = None, timeout: float = 30) -> Client:
