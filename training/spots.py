@@ -101,12 +101,12 @@ class Truth:
             return UNCLEAR
         misfits = cv2.matchTemplate(around(self.other, at, 1.5, _SHIFT), around(self.stored, at, 1.5), cv2.TM_SQDIFF)[0]
         only_moved = misfits.min() < 0.4 * misfits[_SHIFT]  # as a line does after a wider glyph
-        only_added = np.ptp(stored[middle]) < _BLANK and (self.look(at) != InkKind.PRINT or np.ptp(stored) < _BLANK)
+        only_added = np.ptp(stored[middle]) < _BLANK and (self.ink_kind(at) != InkKind.PRINT or np.ptp(stored) < _BLANK)
         if only_moved or only_added:
             return UNCLEAR
-        return SLIGHTLY_CHANGED if changed.sum() <= _A_STROKE and self.look(at) == InkKind.PRINT else CHANGED
+        return SLIGHTLY_CHANGED if changed.sum() <= _A_STROKE and self.ink_kind(at) == InkKind.PRINT else CHANGED
 
-    def look(self, at: Point) -> int:
+    def ink_kind(self, at: Point) -> int:
         (x, y), (height, width) = at, self.ink_kinds.shape
         return int(self.ink_kinds[min(max(y, 0), height - 1), min(max(x, 0), width - 1)])
 
@@ -128,7 +128,7 @@ def _labelled(
         was_found = overlay.alignment.similarity[spot[1] // TILE_HEIGHT, spot[0] // TILE_WIDTH] > 0
         label = _covered_label(second.exposure.covered, *there) or truth.label(at, there, step, was_found)
         if label != UNCLEAR:
-            examples.append((spot, label, truth.look(at)))
+            examples.append((spot, label, truth.ink_kind(at)))
     return examples
 
 
@@ -142,16 +142,16 @@ def _pair(rng: Generator, truth: Truth, first: Pass, ink: Ink, second: Pass) -> 
         ]
     room, patches, labels = dict(_KEPT), [], []
     for index in rng.permutation(len(found)):
-        overlay, spot, label, look = found[index]
-        room[label] -= 1 + (look == InkKind.PICTURE)
+        overlay, spot, label, ink_kind = found[index]
+        room[label] -= 1 + (ink_kind == InkKind.PICTURE)
         if room[label] >= 0:
             patches.append(registered(overlay.patches(spot[None]))[0])
-            labels.append((label, look))
+            labels.append((label, ink_kind))
     return (np.array(patches) * SCALE + 0.5).astype(np.uint8), np.array(labels, np.uint8)
 
 
 def examples(seed: int, number: int) -> list[tuple[Pixels, Pixels]]:
-    """From two passes each of two letters of one mailing: patches, and for each its label and its look."""
+    """From two passes each of two letters of one mailing: patches, and for each its label and its kind of ink."""
     rng, key = seeded("spots", seed, number), f"spots {seed} {number}"
     profile = random_profile(rng)
     kind: Kind = "proof" if rng.random() < 0.42 else pick(rng, _KINDS)

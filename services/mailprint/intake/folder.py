@@ -133,11 +133,11 @@ class DropFolder:
         """Moves the answer aside. True if it answers this image of its name, which then goes ahead of it."""
         try:
             event = json.loads(Version.of(answer, answer.lstat()).read(MAX_BODY_BYTES))
-            shelf, answered = REFUSED if event["status"] == "rejected" else DONE, event["file_version"]
+            subfolder, answered = REFUSED if event["status"] == "rejected" else DONE, event["file_version"]
         except ValueError, LookupError, TypeError:
             raise OSError(0, "it is no answer of Mailprint's: remove it", str(answer)) from None
         image, is_its_image = image_of(answer), drop is not None and _mark(drop.image) == answered
-        target = self._place(shelf, image)
+        target = self._place(subfolder, image)
         target.parent.mkdir(parents=True, exist_ok=True)
         if drop and is_its_image:
             for each in (DONE, REFUSED):
@@ -156,8 +156,8 @@ class DropFolder:
         _make_way(target)
         sidecar.replace(target)
 
-    def _place(self, shelf: str, file: Path) -> Path:
-        place = self.path / shelf / file.relative_to(self.path)
+    def _place(self, subfolder: str, file: Path) -> Path:
+        place = self.path / subfolder / file.relative_to(self.path)
         if not place.parent.resolve().is_relative_to(self.path.resolve()):
             raise OSError(0, "a link leads out of the drop folder: remove it", str(place.parent))
         return place
