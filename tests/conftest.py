@@ -8,12 +8,14 @@ import httpx
 import pytest
 import redis
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from mailprint.local.process import LOOPBACK, free_port
 from mailprint.local.servers import USER, epmd_server, rabbitmq_server, redis_server
 from mailprint.local.system import temporary_system
 from support.postgres import running_postgres
 from support.site import Site
+from support.tools import tool
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -108,3 +110,12 @@ def site(shared_rabbitmq, management, management_port):
 def client(site):
     with site.client(machine="sorter-1") as client:
         yield client
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For a module only: while Playwright runs, its event loop is the main thread's."""
+    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    path = tool("chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=flags) as browser:
+        yield browser

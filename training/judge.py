@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from mailprint.record.arrays import Pixels
-from mailprint.retrieval.fingerprint.measure.judge import CHANGED, CONVOLUTIONS, HIDDEN, SAME, SIDE
-from mailprint.retrieval.fingerprint.measure.overlay import CHANNELS
+from mailprint.retrieval.fingerprint.measure.judge import CHANGED, CONVOLUTIONS, HIDDEN, SAME
+from mailprint.retrieval.fingerprint.measure.patches import CHANNELS, SIDE
 from mailprint.runtime.parallel import in_parallel
 from training.spots import SCALE, SLIGHTLY_CHANGED, examples
 

@@ -28,6 +28,10 @@ from training.mail import random_profile
 _LETTERS, _LOOKUPS = 24, 44  # of a day
 _COPIES, _DAYS_TO_COPIES = 12, 25  # now and then, a day's letters are many copies of a few
 _HARD_KINDS: Mapping[Kind, int] = {"bare_reply": 5, "inbound": 4, "magazine": 4, "advert": 8, "household": 14}
+# Some days in each round have one kind alone, since few covers have print under the label, and few replies the same
+# stamp. The number is the share of their letters that are the only one of their mailing.
+_ROUND = 20
+_SPECIAL_DAYS: Mapping[int, tuple[Kind, float]] = {3: ("magazine", 0.2), 13: ("bare_reply", 1)}
 _KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS.items()) for _ in range(count)]
 _PLAINLY_WRONG_KEPT, _PLAINLY_WRONG_WEIGHT = 0.15, 2  # a few stand for the rest
 _UNANSWERABLE_WEIGHT = 0.15  # the simulator has far more of these than a centre does
@@ -57,7 +61,9 @@ class Guess(Scales):
 
     def weigh(self, evidence: Evidence) -> Weighing:
         spots, none = tuple(map(self.spot_weights, evidence.regions)), np.zeros(len(evidence.regions), np.float32)
-        return Weighing(-float(np.logaddexp(0, 4 - 8 * evidence.face.found_share)), 0, none, spots, none)
+        face = evidence.face
+        sibling = -0.1 * (face.crowd >= _CROWD and face.common_share > 0.75)  # so that its look-alikes are measured
+        return Weighing(-float(np.logaddexp(0, 4 - 8 * face.found_share)), sibling, none, spots, none)
 
 
 def day_of_mail(seed: int, number: int) -> tuple[list[FirstPass], list[SecondPass]]:
@@ -70,6 +76,8 @@ def day_of_mail(seed: int, number: int) -> tuple[list[FirstPass], list[SecondPas
         lone=pick(rng, (0, 0, 0.2, 0.5, 1)) if len(kinds) < 5 else pick(rng, (0.5, 1)),
         troubles=pick(rng, ("one", "one", "several", "several", "several", "severe", "severe")),
     )
+    if special := _SPECIAL_DAYS.get(number % _ROUND):
+        profile = replace(profile, mix={special[0]: 2}, lone=special[1], troubles="one")
     copies = _COPIES if number % _DAYS_TO_COPIES == 0 else 1
     mail = Mail(_LETTERS // copies, int(rng.integers(2**40)), profile, pick(rng, (1, 1, 2, 4)), stranger_share=0.45)
     first, second = list(map(mail.first_pass, range(mail.letters))), list(map(mail.lookup, range(_LOOKUPS)))

@@ -7,6 +7,7 @@ import scipy.linalg
 
 from mailprint.record.arrays import Floats
 from mailprint.retrieval.fingerprint.index.codes import BITS, INVERTED, cosine_terms, keypoints
+from mailprint.retrieval.fingerprint.measure.overlay import to_query
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.query import Query
 from mailprint.runtime.parallel import in_parallel
@@ -42,7 +43,7 @@ def _paired_terms(seed: int, number: int) -> list[Terms]:
         overlay, shown = placement.overlay(region), second.layer(region.sort).coarse
         stored, theirs = halved(overlay.fine), keypoints(shown, second.cells[region.sort].inked)[0]
         ours = keypoints(stored)[0]
-        apart = np.linalg.norm(overlay.to_query(ours.round().astype(np.int64))[:, None] - theirs, axis=2)
+        apart = np.linalg.norm(to_query(ours.round().astype(np.int64), overlay.alignment)[:, None] - theirs, axis=2)
         shared = apart.min(axis=1, initial=np.inf) < _SAME_POINT
         if overlay.alignment.similarity.any() and shared.sum() >= _FEWEST_POINTS:
             terms = cosine_terms(stored, ours[shared]), cosine_terms(shown, theirs[apart.argmin(axis=1)[shared]])

@@ -8,11 +8,13 @@ from numpy.random import Generator
 
 from mailprint.record.arrays import COARSE, Floats, Pixels
 from mailprint.record.ink import Ink, Region
-from mailprint.retrieval.fingerprint.measure.align import TILE_HEIGHT, TILE_WIDTH
-from mailprint.retrieval.fingerprint.measure.judge import CHANGED, COVERED, SAME, registered
-from mailprint.retrieval.fingerprint.measure.overlay import Overlay
+from mailprint.retrieval.fingerprint.measure.growth import TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure.judge import CHANGED, COVERED, SAME
+from mailprint.retrieval.fingerprint.measure.overlay import Overlay, to_query
+from mailprint.retrieval.fingerprint.measure.patches import patches
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.query import Query
+from mailprint.retrieval.fingerprint.measure.spots import disagreement_of, find_spots
 from mailprint.simulate.camera import Exposure, as_file, expose
 from mailprint.simulate.canvas import mm, pick, seeded
 from mailprint.simulate.designs import envelope
@@ -121,8 +123,9 @@ def _covered_label(covered: Pixels, x: int, y: int) -> int | None:
 def _labelled(
     truth: Truth, first: Pass, second: Pass, region: Region, origin: Floats, overlay: Overlay
 ) -> list[tuple[Pixels, int, int]]:
-    step, spots = region.sort.step, overlay.spots()[: 12 + np.count_nonzero(overlay.alignment.ink) // 2]
-    stored, shown = first.on_sheet((spots + origin) * step), second.on_sheet(overlay.to_query(spots) * step)
+    step, most = region.sort.step, 12 + np.count_nonzero(overlay.alignment.ink) // 2
+    spots = find_spots(overlay, disagreement_of(overlay))[:most]
+    stored, shown = first.on_sheet((spots + origin) * step), second.on_sheet(to_query(spots, overlay.alignment) * step)
     examples = []
     for spot, at, there in zip(spots, stored.tolist(), shown.tolist(), strict=True):
         was_found = overlay.alignment.similarity[spot[1] // TILE_HEIGHT, spot[0] // TILE_WIDTH] > 0
@@ -140,14 +143,14 @@ def _pair(rng: Generator, truth: Truth, first: Pass, ink: Ink, second: Pass) -> 
         found += [
             (overlay, *each) for each in _labelled(truth, first, second, region, placement.origin(region), overlay)
         ]
-    room, patches, labels = dict(_KEPT), [], []
+    room, pictures, labels = dict(_KEPT), [], []
     for index in rng.permutation(len(found)):
         overlay, spot, label, ink_kind = found[index]
         room[label] -= 1 + (ink_kind == InkKind.PICTURE)
         if room[label] >= 0:
-            patches.append(registered(overlay.patches(spot[None]))[0])
+            pictures.append(patches(overlay, spot[None])[0])
             labels.append((label, ink_kind))
-    return (np.array(patches) * SCALE + 0.5).astype(np.uint8), np.array(labels, np.uint8)
+    return (np.array(pictures) * SCALE + 0.5).astype(np.uint8), np.array(labels, np.uint8)
 
 
 def examples(seed: int, number: int) -> list[tuple[Pixels, Pixels]]:
@@ -168,4 +171,4 @@ def examples(seed: int, number: int) -> list[tuple[Pixels, Pixels]]:
         for second in seconds:
             if abs(second.face.size[1] - ink.size[1]) < mm(4):  # else a side is gone, and only codes would place it
                 found.append(_pair(rng, Truth(*sheets, second.sheet_of(stored), ink_kinds), first, ink, second))
-    return [(patches, labels) for patches, labels in found if len(labels)]
+    return [(pictures, labels) for pictures, labels in found if len(labels)]

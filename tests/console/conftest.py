@@ -3,11 +3,10 @@ from urllib.parse import urlencode
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from mailprint.local.system import temporary_system
 from support.site import Site
-from support.tools import tool
 
 expect.set_options(timeout=60_000)
 LAPTOP = {"width": 1280, "height": 720}
@@ -31,14 +30,6 @@ def own_site():
         site = Site(system)
         with api_of(site) as site.api:
             yield site
-
-
-@pytest.fixture(scope="package")
-def browser():
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    path = tool("chromium")
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path, args=flags) as browser:
-        yield browser
 
 
 @pytest.fixture

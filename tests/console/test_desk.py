@@ -1,17 +1,16 @@
 """Resolving lookups, and reading why they got their answers."""
 
 import re
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from mailprint.simulate.mail import Mail
-from mailprint.simulate.profiles import Profile
+from mailprint.simulate.camera import photograph
+from mailprint.simulate.designs import envelope
 from support.waiting import eventually
-
-MAILING = Mail(letters=20, seed=15, profile=Profile(mix={"bulk": 1}, troubles="none"), mailings=1)
 
 
 def turned_over(image):
@@ -58,19 +57,19 @@ def test_fifteen_twins_stay_side_by_side_and_are_resolved_by_keyboard(site, clie
 
 
 def test_each_kind_of_no_match_has_its_own_sentence_and_caption(site, client, page):
-    for number in range(MAILING.letters):
-        client.store(MAILING.first_pass(number).image, piece_id=MAILING.piece_id(number))
-    client.update(MAILING.piece_id(1), closed=True)
-    covered = (MAILING.second_pass(number, ("hidden",)).image for number in range(2, MAILING.letters))
+    cover = envelope("bulk", 15)
+    ids = [client.store(photograph(cover.letter(number), seed=number).image).piece_id for number in range(20)]
+    client.update(ids[1], closed=True)
     lookups = [
-        ([site.new_letter()[1]], "never_seen", []),
-        ([MAILING.second_pass(1).image], "closed", ["Closed letter"]),
-        (covered, "not_enough", ["Not confirmed"]),  # the matcher takes some labels for other print
-        ([MAILING.stranger(0).image], "differs", ["Ruled out: other print"]),
+        (envelope("handwritten", 15).letter(0), "never_seen", []),
+        (cover.letter(1), "closed", ["Closed letter"]),
+        (replace(cover.letter(2), entries=()), "not_enough", ["Not confirmed"]),  # its address is covered
+        (cover.letter(99), "differs", ["Ruled out: other print"]),
     ]
     sentences = set()
-    for images, why, captions in lookups:
-        answer = next(each for each in map(client.lookup, images) if each.why == why)
+    for letter, why, captions in lookups:
+        answer = client.lookup(photograph(letter, seed="second").image)
+        assert (answer.status, answer.why) == ("no_match", why)
         page.visit(lookup=answer.lookup_id)
         expect(page.part("Lookup").locator("h2")).to_have_text(answer.detail)
         expect(page.locator(".candidate .badge")).to_have_text(captions)

@@ -4,9 +4,9 @@ from collections import Counter
 import pytest
 
 from mailprint.broker import dead_letters, topology
+from mailprint.broker.asking import open_link
 from mailprint.console.capacity import seconds_until_full
 from mailprint.console.health import Monitor, survey
-from mailprint.console.queues import open_link
 from mailprint.console.standing import Standing
 from mailprint.console.traffic import summarise
 from mailprint.runtime.settings import load_settings

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from mailprint.evaluate.archive import Archive, describe_letter
 from mailprint.evaluate.corpus import Files, Sample
@@ -23,7 +23,6 @@ from mailprint.store import keys
 from mailprint.store.connection import Store
 from support import letters
 from support.letters import MAIL
-from support.tools import tool
 
 ODD = "tray 2/=1+1 <b>\"é'\\x"
 TRUTH = {
@@ -191,15 +190,10 @@ def test_the_memory_that_is_foretold_is_what_redis_takes(stored, redis_url):
 
 
 @pytest.fixture
-def page(pilot):
+def page(pilot, browser):
     """Fails the test if the report asks for anything beyond itself, breaks its own policy or throws."""
     faults, report = [], (pilot[0] / "r.html").as_uri()
-    flags = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=tool("chromium"), args=flags) as browser,
-    ):
-        page = browser.new_page()
+    with browser.new_page() as page:
         page.on("request", lambda each: each.url == report or faults.append(each.url))
         page.on("console", lambda each: each.type == "error" and faults.append(each.text))
         page.on("pageerror", lambda error: faults.append(error))

@@ -1,4 +1,5 @@
 import json
+import re
 import time
 from base64 import encodebytes
 from contextlib import closing
@@ -7,9 +8,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from mailprint.bench.protocols import round_trips
 from mailprint.console.protocol import STALLED_AFTER_S
 from mailprint.messages.requests import Update
+from support.site import mailprint
 from support.waiting import eventually
 
 
@@ -61,5 +62,9 @@ def test_a_sorters_connection_outlasts_a_pause(site, issue):
 
 @pytest.mark.soak
 def test_the_benchmark_times_each_way():
-    counts = {way: len(times) for way, times in round_trips(3).items()}
-    assert counts == {"AMQP": 3, "HTTP, JSON": 3, "HTTP, form": 3}
+    shown = mailprint("bench", "--protocols", "--lookups", 10).stdout
+    assert re.findall(r"^\s*(AMQP|HTTP, \w+) +[\d.]+ +[+-][\d.]+", shown, re.MULTILINE) == [
+        "AMQP",
+        "HTTP, JSON",
+        "HTTP, form",
+    ]

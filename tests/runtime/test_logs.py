@@ -4,6 +4,7 @@ import sys
 
 from mailprint.runtime import metrics
 from mailprint.runtime.logs import JsonFormatter
+from mailprint.runtime.names import FirstNames
 
 
 def test_a_line_is_json_and_quotes_no_exception_text():
@@ -21,7 +22,7 @@ def test_a_line_is_json_and_quotes_no_exception_text():
 
 
 def test_machine_labels_are_bounded(monkeypatch):
-    monkeypatch.setattr(metrics, "_machines", set())
+    monkeypatch.setattr(metrics, "_machines", FirstNames(metrics.MAX_MACHINES))
     labels = {metrics.machine_label(f"sorter-{number}") for number in range(1000)}
     assert len(labels) == metrics.MAX_MACHINES + 1
     assert metrics.machine_label("sorter-0") == "sorter-0"

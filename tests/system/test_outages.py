@@ -13,9 +13,9 @@ import pytest
 from PIL import Image
 
 from mailprint.broker import dead_letters, topology
+from mailprint.broker.asking import open_link
 from mailprint.client import Client, NoAnswer
 from mailprint.console.health import survey
-from mailprint.console.queues import open_link
 from mailprint.local.servers import rabbitmq_server, redis_server
 from mailprint.messages.requests import FirstPass
 from mailprint.runtime.clock import now_ms

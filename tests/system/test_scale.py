@@ -6,12 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from mailprint.anchor.indexer import Indexer
 from mailprint.bench.filler import Filler
 from mailprint.local.servers import redis_server
 from mailprint.simulate.mail import Mail
 from mailprint.store import keys, upkeep
-from mailprint.store.index import hold_lease, index_state
+from mailprint.store.index import index_state
 from support.deployment import deployed, metric
 from support.letters import image, put
 from support.waiting import eventually
@@ -28,11 +27,8 @@ def private_bytes(process):
 def test_a_million_letters_stay_in_a_handful_of_segments_that_matchers_share(tmp_path, amqp_url):
     server = redis_server(tmp_path / "redis", secrets.token_hex(), config={"appendonly": "no"})
     with server, deployed(tmp_path, amqp_url=amqp_url, redis_url=server.url) as system:
-        assert hold_lease(system.store, "filling", 3_600_000, take=True)
-        segments = ((segment, False) for segment in Filler(Mail(1), MILLION).stored(system.store))
         settings = system.settings.model_copy(update={"cache_dir": tmp_path / "filling"})
-        Indexer(settings, system.store, lambda _: True).replace_index("filling", segments)
-        hold_lease(system.store, "filling", 1, take=False)
+        Filler(Mail(1), MILLION).fill(settings, system.store, lambda items, *_: items)
         _, _, running = system.start("anchor", "ingest", "matcher")
         known = [system.stored_letter() for _ in range(10)]
         state = eventually(lambda: (state := index_state(system.store)) and state.unsealed == 0 and state, 300)

@@ -5,6 +5,8 @@ bank, and a camera's worth of noise on its codes. The first mailing has half of 
 get smaller with their rank, so a few fonts carry most of the mail.
 """
 
+import math
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,23 +15,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mailprint.anchor.indexer import Indexer
 from mailprint.anchor.slices import largest_segment
 from mailprint.bench.bank import LINES, Bank, render_bank
+from mailprint.evaluate.progress import Progress
 from mailprint.retrieval.feature_table import FeatureTable
 from mailprint.retrieval.fingerprint.index.codes import POSITION_BITS
 from mailprint.retrieval.fingerprint.index.holders import HEAVIEST
 from mailprint.retrieval.fingerprint.index.table import CodeTable, Integers, Words
 from mailprint.retrieval.segment import Segment
 from mailprint.runtime.parallel import in_parallel
+from mailprint.runtime.settings import Settings
 from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import Kind
 from mailprint.store import keys, letters
 from mailprint.store.connection import Command, Store
+from mailprint.store.index import hold_lease
 
 _LARGEST_MAILING, _MOST_MAILINGS, _LETTERS_TO_A_MAILING = 1_000_000, 40, 2000
 _ADDRESSES = 4  # in a bank, times the root of its mailing's size
 _NOISES = 2**20
 _WRITTEN_AT_ONCE = 1000
+_TERM, _FILLING_MS = "bench", 24 * 3_600_000
 
 
 class Letters(NamedTuple):
@@ -93,7 +100,15 @@ class Filler:
         codes ^= self._noises[rng.integers(_NOISES, size=len(codes), dtype=np.uint32)]
         return CodeTable.build(codes, owners, powers)
 
-    def stored(self, store: Store) -> Iterator[Segment]:
+    def fill(self, settings: Settings, store: Store, progress: Progress) -> None:
+        """Stands in for the anchor service, which must not run, and would take an hour to seal a million letters."""
+        while not hold_lease(store, _TERM, _FILLING_MS, take=True):
+            time.sleep(0.2)
+        segments = progress(self._stored(store), math.ceil(self.count / largest_segment(self.count)), "Writing filler")
+        Indexer(settings, store, lambda _: True).replace_index(_TERM, ((each, False) for each in segments))
+        hold_lease(store, _TERM, 1, take=False)
+
+    def _stored(self, store: Store) -> Iterator[Segment]:
         """Writes the records straight to Redis, a slice at a time, and gives their index."""
         for some in self.slices():
             now, piece_ids = store.now_ms(), list(map(filler_id, some.numbers))

@@ -1,15 +1,16 @@
-"""Times a sorter's lookup over HTTP against the same over AMQP: `python -m mailprint.bench.protocols [LOOKUPS]`."""
+"""Times a sorter's lookup over HTTP against the same over AMQP."""
 
 import json
 import secrets
 import statistics
-import sys
 import time
 from base64 import b64encode
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from http.client import HTTPConnection
+from operator import sub
 from urllib.parse import urlsplit
 
 from mailprint.client import Client
@@ -22,6 +23,13 @@ from mailprint.store.connection import Store
 
 LETTERS = 20
 Post = Callable[[str, bytes], None]
+
+
+@dataclass(frozen=True)
+class ProtocolsReport:
+    round_trip_ms: dict[str, float]
+    over_amqp_ms: dict[str, float]
+    """Medians, for each way in."""
 
 
 def _post(connection: HTTPConnection, token: str, content_type: str, body: bytes) -> None:
@@ -45,8 +53,8 @@ def _as_form(post: Post, image: bytes) -> None:
     post(f"multipart/form-data; boundary={boundary}", head.encode() + image + f"\r\n--{boundary}--\r\n".encode())
 
 
-def round_trips(lookups: int) -> dict[str, list[float]]:
-    """Milliseconds, on loopback and without TLS. Each image goes each way in turn, so that all see the same load."""
+def measure_protocols(lookups: int) -> ProtocolsReport:
+    """On loopback and without TLS. Each image goes each way in turn, so that all see the same load."""
     mail = Mail(letters=LETTERS)
     images = [mail.second_pass(number).image for number in range(LETTERS)]
     with temporary_system(workers=1) as system:
@@ -70,11 +78,8 @@ def round_trips(lookups: int) -> dict[str, list[float]]:
                     start = time.perf_counter()
                     look_up(images[number % LETTERS])
                     times[name].append(1000 * (time.perf_counter() - start))
-    return {name: each[LETTERS:] for name, each in times.items()}  # the first round only warms up
-
-
-if __name__ == "__main__":
-    measured = round_trips(int(sys.argv[1]) if sys.argv[1:] else 300)
-    for way, milliseconds in measured.items():
-        extra = statistics.median(own - amqp for own, amqp in zip(milliseconds, measured["AMQP"], strict=True))
-        print(f"{way:10}  median {statistics.median(milliseconds):6.1f} ms  {extra:+5.1f} ms against AMQP")
+    times = {name: each[LETTERS:] for name, each in times.items()}  # the first round only warms up
+    return ProtocolsReport(
+        {name: statistics.median(each) for name, each in times.items()},
+        {name: statistics.median(map(sub, each, times["AMQP"], strict=True)) for name, each in times.items()},
+    )

@@ -1,6 +1,5 @@
 """The phases of a benchmark, in order: fill, store, look up, restart a matcher, erase, rebuild, and mixed load."""
 
-import math
 import time
 from collections.abc import Sequence
 from contextlib import closing
@@ -8,8 +7,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 
-from mailprint.anchor.indexer import Indexer
-from mailprint.anchor.slices import largest_segment
 from mailprint.bench import gauges
 from mailprint.bench.filler import Filler
 from mailprint.bench.gauges import Latency
@@ -31,7 +28,6 @@ from mailprint.store.connection import Store
 from mailprint.store.forget import forget
 
 _ROUND = 1000  # images drawn between bursts, so that drawing never competes with the system being timed
-_FILLING_MS = 24 * 3_600_000
 _FORGOTTEN = 20
 _SLOW_LOOKUPS = 40
 _BYTES_A_LETTER = 8000
@@ -127,20 +123,13 @@ class Benchmark:
         return [service for service in self._system.services if service.role in roles]
 
     def _fill(self) -> None:
-        """Stands in for the anchor service, which would take an hour to seal a million letters."""
-        plan, store, term = self._plan, self._store, "bench"
-        if not plan.filler:
+        if not self._plan.filler:
             return
-        filler, (anchor,) = Filler(plan.mail, plan.filler), self._services("anchor")
-        count = math.ceil(plan.filler / largest_segment(plan.filler))
-        segments = self._progress(filler.stored(store), count, "Writing filler")
+        (anchor,) = self._services("anchor")
         anchor.stop()
-        while not index.hold_lease(store, term, _FILLING_MS, take=True):
-            time.sleep(0.2)
-        Indexer(self._settings, store, lambda _: True).replace_index(term, ((each, False) for each in segments))
-        index.hold_lease(store, term, 1, take=False)
+        Filler(self._plan.mail, self._plan.filler).fill(self._settings, self._store, self._progress)
         anchor.start()
-        gauges.settled_index(store)
+        gauges.settled_index(self._store)
 
     def _store_letters(self) -> tuple[float, int]:
         mail, seconds, refused = self._plan.mail, 0.0, 0

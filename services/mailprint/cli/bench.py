@@ -11,6 +11,7 @@ from mailprint.bench.gauges import Latency
 from mailprint.bench.history import HistoryReport, measure_history
 from mailprint.bench.index import SHORTLIST, IndexReport, measure_index
 from mailprint.bench.mixed import LETTERS_A_SECOND, SECOND_PASS_AFTER_S, MixedLoad
+from mailprint.bench.protocols import ProtocolsReport, measure_protocols
 from mailprint.bench.run import Benchmark, Plan, Report
 from mailprint.cli import simulation
 from mailprint.cli.output import show_table
@@ -87,6 +88,11 @@ def _show_history(report: HistoryReport) -> None:
     show_table(["Question", "ms"], [(name, f"{ms:.0f}") for name, ms in report.answers_ms.items()])
 
 
+def _show_protocols(report: ProtocolsReport) -> None:
+    rows = [(way, f"{ms:.1f}", f"{report.over_amqp_ms[way]:+.1f}") for way, ms in report.round_trip_ms.items()]
+    show_table(["A lookup by", "Median ms", "Against AMQP"], rows)
+
+
 def _show_mixed(mixed: MixedLoad, retention: str) -> None:
     print(
         f"\nMixed load: {LETTERS_A_SECOND} first passes and lookups a second, kept for {retention}. "
@@ -110,6 +116,7 @@ def command(
     ] = "10s",
     history: Annotated[int, typer.Option(min=0, help="Measure the history instead, with this many letters.")] = 0,
     index: Annotated[int, typer.Option(min=0, help="Measure the index alone instead, with this much filler.")] = 0,
+    protocols: Annotated[bool, typer.Option("--protocols", help="Time HTTP against AMQP instead.")] = False,
     rebuild: Annotated[bool, typer.Option("--rebuild", help="Also time a rebuild of the index.")] = False,
     profile: simulation.ProfileName = "standard",
     seed: simulation.Seed = 0,
@@ -135,9 +142,11 @@ def command(
     if json_file:
         json_file.parent.mkdir(parents=True, exist_ok=True)
     interrupt_once()
-    report: Report | HistoryReport | IndexReport
+    report: Report | HistoryReport | IndexReport | ProtocolsReport
     if index:
         _show_index(report := measure_index(plan.mail, lookups, index, simulation.with_progress))
+    elif protocols:
+        _show_protocols(report := measure_protocols(lookups))
     elif history:
         with temporary_system(workers) as system:
             _show_history(report := measure_history(system, history, simulation.with_progress))

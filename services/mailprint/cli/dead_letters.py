@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import typer
 
 from mailprint.broker import dead_letters
+from mailprint.broker.asking import open_link
 from mailprint.broker.dead_letters import DeadLetter
 from mailprint.broker.link import Link
 from mailprint.cli.output import show_table, when
 from mailprint.cli.system import Data, find_system
-from mailprint.console.queues import open_link
 from mailprint.messages.formats import json_line, plain
 from mailprint.runtime.errors import UserError
 

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from mailprint.broker import topology
+from mailprint.broker.asking import depths, open_link
 from mailprint.broker.subscriptions import bind, check_pattern, declare_durable, queue_of
 from mailprint.cli.output import show_table
 from mailprint.cli.system import Data, find_system
-from mailprint.console.queues import depths, open_link, subscription_states
+from mailprint.console.subscriptions import subscription_states
 from mailprint.messages.formats import json_line
 from mailprint.runtime.errors import UserError
 from mailprint.store.connection import Store

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from fastapi import APIRouter, HTTPException
+from fastapi import HTTPException
 from pydantic import BaseModel
 
 from mailprint.console import credentials
 from mailprint.console.access import Caller, Identity, System, open_to
 from mailprint.console.credentials import BadName, Credential, Issued, NameTaken, NoSuchName
+from mailprint.console.routing import guarded_router
 from mailprint.messages.senders import SenderRole
 
 _STATUS = {BadName: 422, NameTaken: 409, NoSuchName: 404}
-router = APIRouter()
+router = guarded_router()
 
 
 class Wanted(BaseModel):

@@ -6,10 +6,10 @@ from functools import partial
 from pydantic import BaseModel, Field
 
 from mailprint.broker import dead_letters
+from mailprint.broker.asking import open_link
 from mailprint.broker.dead_letters import DeadLetter, Summary
 from mailprint.broker.link import Link
 from mailprint.console.access import Backend, System
-from mailprint.console.queues import open_link
 from mailprint.console.routing import guarded_router
 
 router = guarded_router()

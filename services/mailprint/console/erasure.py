@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import partial
 
 from mailprint.broker import dead_letters
+from mailprint.broker.asking import open_link
 from mailprint.broker.events import announce
 from mailprint.client import Client
 from mailprint.console.journeys import read_journey
-from mailprint.console.queues import open_link
 from mailprint.messages.events import Forgotten, event_id
 from mailprint.runtime.clock import now_ms
 from mailprint.runtime.settings import Settings

@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from mailprint.broker import dead_letters, topology
+from mailprint.broker.asking import broker_has_alarm, depths, open_link
 from mailprint.console import problems
 from mailprint.console.capacity import StoreState, store_state
 from mailprint.console.machines import HourOfCounts, current_standings
 from mailprint.console.probe import Probe
 from mailprint.console.problems import Problem
-from mailprint.console.queues import SubscriptionState, broker_has_alarm, depths, open_link, subscription_states
 from mailprint.console.remedies import Server, remedies_for
+from mailprint.console.subscriptions import SubscriptionState, subscription_states
 from mailprint.console.traffic import Traffic, summarise
 from mailprint.runtime.clock import now_ms
 from mailprint.runtime.errors import UserError

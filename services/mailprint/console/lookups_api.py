@@ -7,8 +7,8 @@ from fastapi import Depends, HTTPException, Query, Request
 from mailprint.client.client import build_request
 from mailprint.console.access import System, open_to
 from mailprint.console.inspection import Inspection, inspect, inspect_recorded
+from mailprint.console.messages_api import limited_body
 from mailprint.console.routing import BINARY, BY_QUERY, MISSING, guarded_router
-from mailprint.console.tracking_api import limited_body
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.fields import MAX_BODY_BYTES, Method
 from mailprint.messages.requests import Lookup

@@ -7,9 +7,9 @@ from typing import Literal
 
 from mailprint.broker import topology
 from mailprint.console.capacity import StoreState
-from mailprint.console.queues import SubscriptionState
 from mailprint.console.remedies import Remedies
 from mailprint.console.standing import Standing
+from mailprint.console.subscriptions import SubscriptionState
 from mailprint.store.index import IndexState
 
 # The first three are those of the alerts in deploy/prometheus.
@@ -73,7 +73,7 @@ def of_services(services: Mapping[str, int], queues: Mapping[str, int], remedies
 
 def of_index(index: IndexState | None, remedies: Remedies) -> Iterator[Problem]:
     if index is None:
-        what = "The index is missing, so lookups wait."
+        what = "The index is missing, or not whole yet. Lookups wait for its newest letters, and no answer is final."
         yield Problem("fault", "index", what, "A running anchor service rebuilds it.")
     elif index.lag_s > INDEX_LAG_LIMIT_S:
         what = f"The index is {index.lag_s / 60:.0f} minutes behind."

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Depends
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from mailprint.console.access import authorised
+from mailprint.console.access import admitted_caller
 
 BINARY = {"schema": {"type": "string", "format": "binary"}}
 MISSING: dict[int | str, dict[str, Any]] = {404: {"description": "Nothing is kept under this id"}}
@@ -30,6 +30,6 @@ def guarded_router() -> APIRouter:
     }
     return APIRouter(
         prefix="/api",
-        dependencies=[Depends(authorised)],
+        dependencies=[Depends(admitted_caller)],
         responses={status: {"description": text} for status, text in refusals.items()},
     )

@@ -14,7 +14,15 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mailprint.client import Refused
-from mailprint.console import dead_letters_api, letters_api, lookups_api, overview_api, tracking_api
+from mailprint.console import (
+    credentials_api,
+    dead_letters_api,
+    history_api,
+    letters_api,
+    lookups_api,
+    messages_api,
+    overview_api,
+)
 from mailprint.console.access import Backend
 from mailprint.console.health import Monitor
 from mailprint.console.listening import serve_app
@@ -52,14 +60,22 @@ def create_app(backend: Backend, monitor: Monitor) -> ASGIApp:
     # Without Swagger UI and ReDoc, which load from the internet.
     app = FastAPI(title="Mailprint console", version=version("mailprint"), docs_url=None, redoc_url=None)
     app.state.backend, app.state.monitor = backend, monitor
-    for routes in (tracking_api, overview_api, lookups_api, letters_api, dead_letters_api):
+    for routes in (
+        messages_api,
+        history_api,
+        overview_api,
+        lookups_api,
+        letters_api,
+        dead_letters_api,
+        credentials_api,
+    ):
         app.include_router(routes.router)
     app.mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True))
 
     @app.exception_handler(Refused)
     @app.exception_handler(Refusal)
     def refused(_: Request, error: Refused | Refusal) -> Response:
-        status = tracking_api.STATUS_OF_REFUSAL.get(error.reason, 422)
+        status = messages_api.STATUS_OF_REFUSAL.get(error.reason, 422)
         return JSONResponse({"status": "rejected", "reason": error.reason, "detail": error.detail}, status)
 
     @app.exception_handler(ClientDisconnect)

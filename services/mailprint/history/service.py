@@ -12,8 +12,9 @@ from sqlalchemy import Engine, select
 from sqlalchemy.exc import InterfaceError, OperationalError
 
 from mailprint.broker import topology
+from mailprint.broker.asking import depths
 from mailprint.broker.events import announce
-from mailprint.broker.link import NOT_FOUND, RESOURCE_LOCKED, BrokerDown, Delivery, Link
+from mailprint.broker.link import RESOURCE_LOCKED, BrokerDown, Delivery, Link
 from mailprint.broker.subscriptions import bind, declare_durable
 from mailprint.history import tables
 from mailprint.history.answering import answer_questions
@@ -66,14 +67,9 @@ class History:
 
     def _subscribe(self, link: Link) -> int | None:
         """Gives how many events wait, or None if the queue is new. An older queue keeps its own time to live."""
-        settings, waiting = self._settings, None
-        with Link(settings.amqp_url.get_secret_value(), "mailprint history", settings.ca_file) as other:
-            try:
-                waiting = other.depth(topology.HISTORY)[0]
-            except BrokerDown as error:
-                if error.code != NOT_FOUND:
-                    raise
-                declare_durable(link, topology.HISTORY, topology.MAX_HISTORY_EVENTS, settings.history_ms)
+        waiting, _ = depths(self._settings, [topology.HISTORY]).get(topology.HISTORY, (None, 0))
+        if waiting is None:
+            declare_durable(link, topology.HISTORY, topology.MAX_HISTORY_EVENTS, self._settings.history_ms)
         bind(link, topology.HISTORY, ["#"])
         return waiting
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from mailprint.evaluate.archive import Archive
 from mailprint.evaluate.corpus import Corpus
 from mailprint.retrieval.fingerprint.decide import MATCH, Candidate
-from mailprint.retrieval.fingerprint.explain import account_of
 
 
 @dataclass(frozen=True)
@@ -42,4 +41,4 @@ class OwnImageTrial:
 
 
 def _could_be_named(candidate: Candidate) -> bool:
-    return bool(candidate.weighed and (account_of(candidate.weighed).log_odds or 0) >= MATCH)
+    return bool(candidate.weighed and candidate.weighed.weighing.log_odds >= MATCH)

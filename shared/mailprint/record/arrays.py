@@ -9,6 +9,8 @@ Pixels = NDArray[Any]
 """An image of uint8. The element type is left open because OpenCV's stubs do not carry it."""
 Floats = NDArray[np.floating[Any]]
 """Of float32. The width is left open because NumPy's stubs widen it in most arithmetic."""
+Real = float | np.floating[Any]
+"""A number in a compiled loop, where float32 is kept apart from Python's wider float."""
 Box = tuple[int, int, int, int]
 """Left, top, width and height, in pixels of a deskewed face at `INK_DPI`."""
 

@@ -8,6 +8,8 @@ from multiprocessing.connection import Connection
 import msgpack
 from prometheus_client import Counter, Histogram
 
+from mailprint.runtime.names import FirstNames
+
 MAX_MACHINES = 100
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
@@ -23,7 +25,7 @@ _METRICS: dict[str, Counter | Histogram] = {
 for _server in ("rabbitmq", "redis"):
     _METRICS["outages"].labels(_server)
 
-_machines: set[str] = set()
+_machines = FirstNames(MAX_MACHINES)
 _parent: Connection | None = None
 
 
@@ -46,11 +48,7 @@ def stage(name: str) -> Iterator[None]:
 
 
 def machine_label(machine: str | None) -> str:
-    """Senders choose machine names, so only the first hundred get series of their own."""
-    machine = machine or "unknown"
-    if len(_machines) < MAX_MACHINES:
-        _machines.add(machine)
-    return machine if machine in _machines else "other"
+    return _machines.or_other(machine or "unknown")
 
 
 def send_to_parent(pipe: Connection) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from mailprint.messages.events import Event
 from mailprint.runtime.clock import now_ms
+from mailprint.runtime.names import FirstNames
 from mailprint.store import keys
 from mailprint.store.connection import LUA_NOW, Command, Script, Store, expiring
 
@@ -17,7 +18,6 @@ ON_ROSTER_FOR_MS = 130_000
 """Longer than the broker leaves messages with a process that has gone silent."""
 TRIES_KEPT_MS = 3_600_000
 MOST_MACHINES = 1000
-"""Senders choose their names, so those past this many are counted together."""
 
 # Notes that hold for a time, judged by Redis's clock alone.
 NOTE = Script(f"""{LUA_NOW}
@@ -43,7 +43,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._counts = Counter[tuple[str, str]]()
-        self._machines = set[str]()
+        self._machines = FirstNames(MOST_MACHINES)
 
     def count(self, machine: str | None, event: Event, began_at: int) -> None:
         """`began_at` is when the worker took the message. The answer to a repeat was recorded before that."""
@@ -52,10 +52,7 @@ class Tally:
         is_a_persons = event.subject == "journey"
         if is_repeat or will_be_asked_again or is_a_persons:
             return
-        name = machine or ""
-        if len(self._machines) < MOST_MACHINES:
-            self._machines.add(name)
-        self._counts[name if name in self._machines else "other", event.routing_key] += 1
+        self._counts[self._machines.or_other(machine or ""), event.routing_key] += 1
 
     def take(self) -> Counter[tuple[str, str]]:
         counts, self._counts = self._counts, Counter()

@@ -46,11 +46,12 @@ class Block:
         return cv2.resize(self.cells, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
 
 
-def find_blocks(sort: Sort, cells: Cells) -> list[Block]:
+def find_blocks(sort: Sort, cells: Cells, edges: Pixels) -> list[Block]:
     """Blocks that hold all of the shaped ink but for specks.
 
-    Print never joins a picture, nor strong ink faint ink: a label, a cover and what shows through each slide their own
-    way. Straight strokes join nothing, or a crease would tie the address to the envelope.
+    Print never joins a picture, nor strong ink faint ink, nor does it reach across one of the `edges`: a label, a cover
+    and what shows through each slide their own way. Straight strokes join nothing, or a crease would tie the address to
+    the envelope.
     """
     shaped, strokes = cells.shaped, cv2.subtract(cells.inked, cells.shaped)
     if not cv2.countNonZero(shaped):
@@ -59,7 +60,8 @@ def find_blocks(sort: Sort, cells: Cells) -> list[Block]:
         return _remaining_groups(sort, shaped, cells, strokes)
     near = cv2.boxFilter(shaped, -1, (5, 5), normalize=False)
     shaped = cv2.min(shaped, (near >= 3).view(np.uint8))  # lone specks would bridge gaps
-    words = _strong_groups(sort, shaped, cells, strokes)
+    walls = cv2.subtract(cv2.dilate(edges, _MARGIN), shaped)
+    words = _strong_groups(sort, shaped, cells, strokes, walls)
     in_words = painted(words, shaped.shape)
     rest = cv2.subtract(shaped, in_words)
     others = _remaining_groups(sort, rest, cells, strokes)
@@ -67,14 +69,15 @@ def find_blocks(sort: Sort, cells: Cells) -> list[Block]:
     left_out = cv2.subtract(rest, cv2.max(painted(others, shaped.shape), cells.pictures))
     scraps = cv2.min(left_out, cv2.dilate(in_words, _MARGIN))
     if cv2.countNonZero(scraps):
-        words = _strong_groups(sort, shaped, cells, cv2.max(strokes, cv2.min(cv2.dilate(scraps, _FRINGE), shaped)))
+        fringe = cv2.max(strokes, cv2.min(cv2.dilate(scraps, _FRINGE), shaped))
+        words = _strong_groups(sort, shaped, cells, fringe, walls)
     return words + others
 
 
-def _strong_groups(sort: Sort, shaped: Pixels, cells: Cells, strokes: Pixels) -> list[Block]:
+def _strong_groups(sort: Sort, shaped: Pixels, cells: Cells, strokes: Pixels, walls: Pixels) -> list[Block]:
     blocks: list[Block] = []
     for where, worth in ((1 - cells.pictures, _WORD), (cells.pictures, _WORD // 2)):
-        blocks += _groups(sort, (shaped & cells.strong & where) * np.uint8(worth), _GAP, strokes, cells.pictures)
+        blocks += _groups(sort, (shaped & cells.strong & where) * np.uint8(worth), _GAP, strokes, cells.pictures, walls)
     return blocks
 
 
@@ -100,7 +103,9 @@ def painted(blocks: Sequence[Block], shape: tuple[int, ...]) -> Pixels:
     return cells
 
 
-def _groups(sort: Sort, worths: Pixels, gap: Pixels, strokes: Pixels, pictures: Pixels) -> Iterator[Block]:
+def _groups(
+    sort: Sort, worths: Pixels, gap: Pixels, strokes: Pixels, pictures: Pixels, walls: Pixels | int = 0
+) -> Iterator[Block]:
     """A block for each group of near cells that are worth enough together.
 
     It takes in the straight `strokes` around it, such as a lone 1.
@@ -108,7 +113,9 @@ def _groups(sort: Sort, worths: Pixels, gap: Pixels, strokes: Pixels, pictures: 
     if cv2.sumElems(worths)[0] < _ENOUGH:
         return
     cells = (worths > 0).view(np.uint8)
-    count, labels = cv2.connectedComponents(morphed(cells, cv2.MORPH_CLOSE, gap), connectivity=8)
+    count, labels = cv2.connectedComponents(
+        (morphed(cells, cv2.MORPH_CLOSE, gap) > walls).view(np.uint8), connectivity=8
+    )
     totals, extents = _census(labels, worths, count)
     largest = [label for label in np.argsort(-totals, kind="stable").tolist() if totals[label] >= _ENOUGH]
     groups = [[label] for label in largest[: _MOST_GROUPS - 1]]

@@ -8,9 +8,13 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
+import numpy as np
+
 from mailprint.record.arrays import Box, Floats, Pixels
 
-_CLEAR = 4.0  # log-odds
+PLAINLY_THE_SAME = -3.0
+"""The log-odds of a change under which a spot has no weight."""
+_CLEAR = 4.0
 
 
 class SpotFact(IntEnum):
@@ -33,6 +37,11 @@ class SpotFact(IntEnum):
     """1 where a look-alike of this letter differs from the query."""
     COVERED_NEARBY = 8
     """The highest `COVERED` within a label's reach."""
+    SLID_NEARBY = 9
+    """Up to 1 where print close by moved another way, and so may have hidden or bared some of this."""
+    EDGE_NEARBY = 10
+    CUT_NEARBY = 11
+    """Up to 1, the nearer the query shows the edge of a label; and an edge that the print here runs into."""
 
 
 class RegionFacts(NamedTuple):
@@ -82,6 +91,7 @@ class RegionFacts(NamedTuple):
     common_codes: float
     rare_run: float
     """The most rare codes in a short stretch of one line, less the common ones there. Chance scatters them."""
+    votes: float
     # Its spots.
     disputes: float
     """Those in print that was found, where look-alikes differ from the query."""
@@ -95,6 +105,8 @@ class PlaceFacts(NamedTuple):
 
     drift: float
     """How far it is from where the outlines put it or, if one face is not whole, most of the letter's ink does."""
+    drift_on_paper: float
+    """What no slip of the belt explains of that. It is 0 unless both faces are whole."""
     moved_alone: float
     """Against the region that moved most like it."""
     lost_on_own_ground: float
@@ -123,7 +135,8 @@ class FaceFacts(NamedTuple):
     """Of the query's codes on ink that was found."""
     crowd: float
     rivals: float
-    """As in `Rarity`, up to 12."""
+    lead: float
+    """As in `Rarity`; the first two up to 12."""
     new_print: float
     """The area of the query's print that the letter does not account for."""
     new_block: float
@@ -148,8 +161,9 @@ class RegionEvidence:
 
     @property
     def looks_changed(self) -> Pixels:
-        """For each spot, whether the spot network by itself takes it for other print."""
-        return (self.spots[:, SpotFact.CHANGED] > _CLEAR) & (self.spots[:, SpotFact.PICTURE] < 0.5)
+        """For each spot, whether the spot network by itself takes it for other print, and no sliding explains that."""
+        doubts = self.spots[:, [SpotFact.PICTURE, SpotFact.SLID_NEARBY, SpotFact.CUT_NEARBY]].max(axis=1)
+        return np.asarray((self.spots[:, SpotFact.CHANGED] > _CLEAR) & (doubts < 0.5))
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from mailprint.record.arrays import Box, Pixels
 from mailprint.retrieval.fingerprint.account import Account, PairedRegion, RegionState, Spot
 from mailprint.retrieval.fingerprint.evidence import RegionEvidence, SpotFact
-from mailprint.retrieval.fingerprint.measure.overlay import PATCH
 from mailprint.retrieval.fingerprint.search import Weighed
 
 _MOSTLY = 0.5
+_GLYPH = 32  # pixels
 
 
 def account_of(weighed: Weighed) -> Account:
@@ -39,4 +39,4 @@ def _state(region: RegionEvidence, differing: Pixels) -> RegionState:
 
 
 def _box_around(x: float, y: float) -> Box:
-    return round(x - PATCH / 2), round(y - PATCH / 2), PATCH, PATCH
+    return round(x - _GLYPH / 2), round(y - _GLYPH / 2), _GLYPH, _GLYPH

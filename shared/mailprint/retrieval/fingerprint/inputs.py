@@ -12,6 +12,7 @@ import numpy as np
 
 from mailprint.record.arrays import Floats, Pixels
 from mailprint.retrieval.fingerprint.evidence import (
+    PLAINLY_THE_SAME,
     Evidence,
     FaceFacts,
     PlaceFacts,
@@ -26,9 +27,9 @@ Rising = Annotated[float, RISING]
 Falling = Annotated[float, FALLING]
 Free = Annotated[float, FREE]
 
-_PLAINLY_THE_SAME = -3.0  # the log-odds of a change, under which a spot has no weight
 _STAMP_INK, _STAMP_HEIGHT = 30, 45  # at least, and at most
-_NO_TURN, _NO_DRIFT = 0.8, 1.0  # what a camera adds by itself
+_NO_TURN, _NO_DRIFT = 0.6, 0.7  # what a camera adds by itself
+_SOME_VOTES = 20
 _NO_SIMILARITY = 0.6  # stands in where nothing was found
 
 
@@ -47,6 +48,8 @@ class Known(NamedTuple):
     own_share: Falling
     """Of the codes on the region that is most the letter's own."""
     own_run: Falling
+    own_votes: Falling
+    lead: Falling
     disputes: Falling
     """The spots where look-alikes differ from the query, and this letter was judged."""
     all_handwriting: Falling
@@ -61,6 +64,7 @@ class SpotSetting(NamedTuple):
     contrast: Rising
     is_bilevel: Falling
     is_light: Falling
+    common_share: Falling
     # Where much disagrees, some spot is bound to look changed. Such a region is doubted as a whole instead.
     spots: Falling
     unjudged: Falling
@@ -158,6 +162,7 @@ class Support(NamedTuple):
     rare_codes: Rising
     own_share: Rising
     own_run: Rising
+    votes: Rising
     disputes: Rising
     handwriting: Rising
     picture: Falling
@@ -175,6 +180,9 @@ _SPOT_FACTS = {
     SpotFact.CHANGED: RISING,
     SpotFact.DISPUTED: RISING,
     SpotFact.COVERED_NEARBY: FALLING,
+    SpotFact.SLID_NEARBY: FALLING,
+    SpotFact.EDGE_NEARBY: FALLING,
+    SpotFact.CUT_NEARBY: FALLING,
     SpotFact.PICTURE: FALLING,
     SpotFact.HANDWRITING: FALLING,
     SpotFact.COMMONNESS: FALLING,
@@ -202,7 +210,7 @@ class Inputs(NamedTuple):
 
 
 def has_weight(region: RegionEvidence) -> Pixels:
-    return region.spots[:, SpotFact.CHANGED] > _PLAINLY_THE_SAME
+    return region.spots[:, SpotFact.CHANGED] > PLAINLY_THE_SAME
 
 
 def spot_inputs(region: RegionEvidence) -> Floats:
@@ -213,6 +221,7 @@ def spot_inputs(region: RegionEvidence) -> Floats:
         contrast=facts.contrast,
         is_bilevel=facts.is_bilevel,
         is_light=facts.is_light,
+        common_share=facts.common_codes / (facts.common_codes + 4 * facts.rare_codes + 4),
         spots=log1p(np.count_nonzero(region.spots[:, SpotFact.DISPUTED] == 0)),
         unjudged=facts.unjudged,
         gained_share=facts.gained / (facts.gained + facts.ink + 1),
@@ -231,13 +240,16 @@ def inputs_of(evidence: Evidence) -> Inputs:
         own_codes=log1p(sum(each.rare_codes * _printed(each) for each in regions)),
         own_share=max(map(_own_share, regions)),
         own_run=log1p(max(each.rare_run * _printed(each) for each in regions)),
+        own_votes=log1p(sum(each.votes * _printed(each) for each in regions) / _SOME_VOTES),
+        lead=face.lead,
         disputes=log1p(sum(each.disputes * _printed(each) for each in regions)),
         all_handwriting=log1p(sum(each.sure_ink * _handwritten(each) for each in regions)),
         crowd=log1p(face.crowd),
         rivals=log1p(face.rivals),
     )
     placed = list(zip(regions, evidence.places, strict=True))
-    moved_share = sum(each.sure_ink for each, place in placed if place.drift > _NO_DRIFT) / (face.sure_ink + 1)
+    prints = [(each.sure_ink * _printed(each), place.drift > 2 * _NO_DRIFT) for each, place in placed]
+    moved_share = sum(ink for ink, moved in prints if moved) / (sum(ink for ink, _ in prints) + 1)
     all_cut = sum(_cut(each, place) for each, place in placed)
     doubts = [
         (*_region_doubt(each, place, face, moved_share, all_cut), *_picture(each), *known, 0) for each, place in placed
@@ -286,9 +298,10 @@ def _region_doubt(
     # Each letter has a stamp of its own, however common its design. It is glued on, whereas print may slide.
     is_small = region.height < _STAMP_HEIGHT and not region.is_broad
     stamp = is_small * min(2 * region.picture, 1) * min(region.ink / _STAMP_INK, 1)
-    glued = stamp * min(region.sure_ink / _STAMP_INK, 1)
+    glued = stamp * min(region.sure_ink / _STAMP_INK, 1) * (1 - moved_share)
     rare = max(1 - region.lost_common * per_lost * (1 - stamp), 0)
     in_view = rare * max(region.lost_from_paper + region.lost_under_ink - place.lost_under_cover, 0)
+    elsewhere = log1p(min(in_view, face.new_block / 4))
     return RegionDoubt(
         lost=log1p(lost),
         lost_rare=log1p(lost * rare),
@@ -299,8 +312,8 @@ def _region_doubt(
         lost_amid=log1p(place.lost_amid),
         lost_in_found_tiles=log1p(region.lost_in_found_tiles),
         replaced=log1p(min(region.lost_under_ink * rare, region.gained)),
-        printed_elsewhere=log1p(min(in_view, face.new_block / 4)),
-        like_the_new_block=log1p(min(in_view, face.new_block / 4)) * min(heights) / max(heights) * _printed(region),
+        printed_elsewhere=elsewhere,
+        like_the_new_block=elsewhere * min(heights) / max(heights) * _printed(region),
         gained=log1p(region.gained),
         common_share=1 - rare,
         amid_share=place.lost_amid * per_lost,
@@ -326,7 +339,7 @@ def _region_doubt(
         rift=log1p(region.rift),
         stretch=log1p(region.stretch),
         stamp_turn=glued * log1p(4 * max(region.turn - _NO_TURN, 0)),
-        stamp_drift=glued * log1p(max(place.drift - _NO_DRIFT, 0)),
+        stamp_drift=glued * log1p(4 * max(place.drift_on_paper - _NO_DRIFT, 0)),
         contrast=region.contrast,
         is_bilevel=region.is_bilevel,
         is_light=region.is_light,
@@ -361,6 +374,7 @@ def _support(region: RegionFacts) -> Support:
         rare_codes=log1p(region.rare_codes),
         own_share=_own_share(region),
         own_run=log1p(region.rare_run),
+        votes=log1p(region.votes / _SOME_VOTES),
         disputes=log1p(region.disputes),
         handwriting=region.handwriting,
         picture=region.picture,

@@ -170,10 +170,8 @@ class Search:
 
     def _likely_twins(self, best: Weighed, rivals: Sequence[Suspect]) -> Sequence[Suspect]:
         """Those that, at a glance, have the best letter's rarest glyphs too. The likeliest comes first."""
-        if len(self._fits()) >= _MOST_PROVEN and all(map(self._is_level, rivals)):
-            return rivals
-        if best.weighing.sibling < _HAS_ITS_OWN:  # where its look-alikes differ will show whether it has any
-            return rivals
+        if best.weighing.sibling < _HAS_ITS_OWN and len(self._fits()) < _MOST_PROVEN:
+            return rivals  # where they differ will show whether it has any print of its own
         glyphs = self._tally.rarest(best.suspect)
         guide = self.comparisons[best.suspect.piece_id].placement
         least = self._glance(best.suspect, glyphs, guide) - _LOOKS_ALIKE

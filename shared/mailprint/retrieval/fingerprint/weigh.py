@@ -74,7 +74,8 @@ def log_odds_of(weight: float) -> float:
 
 
 def _vetoes(region: RegionEvidence) -> Floats:
-    """What a plainly changed glyph weighs at least, whatever the model has learned to excuse on simulated mail.
+    """What a plainly changed glyph weighs at least, if nothing nearby could have hidden a part of it. That holds
+    whatever the model has learned to excuse on simulated mail.
 
     In a large region it weighs less, since among thousands of glyphs one will look changed.
     """
@@ -82,8 +83,9 @@ def _vetoes(region: RegionEvidence) -> Floats:
     if facts.is_two_toned or facts.picture > _PRINT:
         return np.zeros(len(spots), np.float32)
     is_plain = (spots[:, SpotFact.CHANGED] > _PLAIN_CHANGE) & (spots[:, SpotFact.DISAGREEMENT] > _PLAIN_DISAGREEMENT)
+    is_in_the_clear = spots[:, [SpotFact.COVERED_NEARBY, SpotFact.SLID_NEARBY, SpotFact.CUT_NEARBY]].max(axis=1) <= 0
     weight = _VETO * min(_AN_ADDRESS / (facts.ink + 1), 1) ** 2
-    return np.float32(weight) * (is_plain & (spots[:, SpotFact.PICTURE] < _PRINT))
+    return np.float32(weight) * (is_plain & is_in_the_clear & (spots[:, SpotFact.PICTURE] < _PRINT))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Each query code votes for the letters that hold its nearest stored codes. A vote is worth less the more they are."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -34,6 +35,7 @@ _SHARING = 0.75  # a vote falls with this power of the number of letters that ge
 _OUT_OF_PLACE = 0.4  # what is left of a vote for print that lies elsewhere, as it does on a torn letter
 _ALLIES, _RAREST = 5, 48
 _RARE = 0.15  # commonness
+_CHANCE_VOTES = 30
 _NOBODY = np.array([-1])
 
 _AROUND_A_GLYPH = np.stack(np.meshgrid(np.arange(-18, 19), np.arange(-3, 3.1, 1.5)), axis=-1).reshape(-1, 2)
@@ -79,14 +81,21 @@ class Rarity:
     sorts: Pixels
     commonness: Floats
     """How many other letters have this print, as a share of `crowd`. So it hardly depends on the store's size."""
-    is_held: Pixels
-    """Whether the suspect has it."""
+    votes: Floats
+    """What it gave the suspect; 0 unless that holds it."""
     crowd: float
     """About how many other letters the query's mailing has."""
     rivals: int
     """How many other letters have at least half of the suspect's votes."""
+    lead: float
+    """The logarithm of its votes over those of the next letter but one, since the next may be its twin."""
     commonness_of: Callable[[Codes], Floats]
     """The same for codes of the suspect's own ink."""
+
+    @cached_property
+    def is_own(self) -> Pixels:
+        """Rare, and held by the suspect."""
+        return self.is_rare & (self.votes > 0)
 
     @cached_property
     def is_rare(self) -> Pixels:
@@ -111,6 +120,8 @@ class Tally:
         self._bounds = np.flatnonzero(np.concatenate([letters, _NOBODY]) != np.concatenate([_NOBODY, letters]))
         self._letters = letters[self._bounds[:-1]]
         self._votes, self._agreeing = _count(self._pairs, self._bounds)
+        self._by_votes = np.argsort(-self._votes)
+        self._third_most = float(self._votes[self._by_votes[2:3]].sum())
 
     @property
     def codes(self) -> int:
@@ -122,7 +133,7 @@ class Tally:
 
     def ranked(self) -> Iterator[Suspect]:
         """The letters with votes, most first, each once."""
-        return self._suspects(np.argsort(-self._votes, kind="stable"))
+        return self._suspects(self._by_votes)
 
     def most_alike(self) -> Suspect | None:
         """The letter that has the most of the query's print, however common that is."""
@@ -159,14 +170,15 @@ class Tally:
 
     def rarity(self, suspect: Suspect, is_whole: bool) -> Rarity:
         """Unless both faces are whole, places on them do not correspond, and holders count wherever they are."""
-        pairs, is_held = suspect.pairs, np.zeros(self.codes, np.bool_)
+        pairs, votes = suspect.pairs, np.zeros(self.codes, np.float32)
         holders, numbers = self._holders[:, 0 if is_whole else 1].copy(), pairs[:, CODE].astype(np.intp)
         holders[numbers] -= pairs[:, WEIGHT]
-        is_held[numbers] = True
+        votes[numbers] = pairs[:, VOTE]
         crowd = mailing_size(holders)
         commonness = (holders / np.float32(crowd + 1)).clip(0, 1)
         rivals, of_own = self.rivals(suspect.votes / 2) - 1, partial(self._commonness_of_stored, crowd)
-        return Rarity(self._places, self._sorts, commonness, is_held, crowd, rivals, of_own)
+        lead = math.log((suspect.votes + _CHANCE_VOTES) / (self._third_most + _CHANCE_VOTES))
+        return Rarity(self._places, self._sorts, commonness, votes, crowd, rivals, lead, of_own)
 
     def _commonness_of_stored(self, crowd: float, codes: Codes) -> Floats:
         self._budget.spend(costs.CODE * len(codes))

@@ -7,7 +7,7 @@ from mailprint.record.ink import Region
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.index.codes import PATCH_HEIGHT, PATCH_WIDTH, places_of, region_codes
 from mailprint.retrieval.fingerprint.index.votes import Rarity
-from mailprint.retrieval.fingerprint.measure.align import TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure.growth import TILE_HEIGHT, TILE_WIDTH
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 
 _WORTH_COUNTING = 1.5  # square millimetres of ink
@@ -30,9 +30,9 @@ def common_ink(lost: Floats, region: Region, placement: Placement, rarity: Rarit
 
 
 @kernel
-def count_codes(places: Floats, is_rare: Pixels, is_held: Pixels) -> tuple[int, int, int]:
+def count_codes(places: Floats, is_rare: Pixels, is_own: Pixels) -> tuple[int, int, int]:
     """`rare_codes`, `common_codes` and `rare_run` of `RegionFacts`."""
-    is_own, longest = is_rare & is_held, 0
+    longest = 0
     for x, y in places[is_own]:
         run = 0
         for code in range(len(places)):

@@ -14,7 +14,6 @@ from mailprint.retrieval.fingerprint.measure.region import MeasuredRegion
 from mailprint.retrieval.fingerprint.measure.whole import face_facts, place_facts
 
 _GUIDE = 0.6  # the share of a region that has to be found for it to show where the others lie
-_FIRST_SPOTS, _SPOTS_AT_ONCE = 4, 24  # most wrong letters fail on the worst few of their first region
 _DISPUTED_WORTH = 20  # rare codes
 
 
@@ -25,16 +24,15 @@ class Comparison:
         """`disputed` holds the places where other letters differed from the query, in coarse pixels."""
         self.placement, self._budget = Placement.by_votes(ink, query, suspect), budget
         self._rarity = tally.rarity(suspect, self.placement.is_whole)
-        self.rare_codes = np.count_nonzero(self._rarity.is_rare & self._rarity.is_held)
+        self.rare_codes = np.count_nonzero(self._rarity.is_own)
         places = np.concatenate([self._rarity.places, disputed])
         worths = np.concatenate(
             [1 / (1 + self._rarity.commonness * self._rarity.crowd), np.full(len(disputed), _DISPUTED_WORTH)]
         )
         # A wrong letter is likeliest to differ where the query's print is rare, or where others differed.
-        boxes = np.array([self.placement.turned(region.box) for region in ink.regions], np.float32) / COARSE
-        middles = boxes[:, :2] + boxes[:, 2:] / 2
-        middles += [self.placement.expected_shift(middle) for middle in middles]
-        suspicions = _worth_within(middles, boxes[:, 2:], places, worths)
+        middles = [self.placement.middle(region) for region in ink.regions]
+        shown = np.add(middles, [self.placement.expected_shift(*middle) for middle in middles])
+        suspicions = _worth_within(shown, np.array([region.box[2:] for region in ink.regions]) / COARSE, places, worths)
         suspicions[[region.sort is Sort.BROAD for region in ink.regions]] = -1
         self._waiting = [ink.regions[index] for index in suspicions.argsort(kind="stable")]
         self.regions: list[MeasuredRegion] = []
@@ -46,12 +44,12 @@ class Comparison:
     def advance(self) -> RegionEvidence:
         """Judges more spots of the last region, or goes on to the next. Returns that region's evidence so far."""
         if self.regions and not self.regions[-1].is_complete:
-            self.regions[-1].judge(min(len(self.regions[-1].evidence.spots), _SPOTS_AT_ONCE))
+            self.regions[-1].judge_more()
         else:
             self.regions.append(
                 measured := MeasuredRegion(self._waiting.pop(), self.placement, self._rarity, self._budget)
             )
-            measured.judge(_SPOTS_AT_ONCE if len(self.regions) > 1 else _FIRST_SPOTS)
+            measured.judge_more()
             facts = measured.evidence.facts
             if facts.sure_ink > _GUIDE * facts.ink > 0 and not facts.is_two_toned:
                 self.placement.learn(*measured.on_face, measured.gain)

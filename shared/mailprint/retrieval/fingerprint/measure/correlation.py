@@ -11,7 +11,8 @@ from mailprint.record.jit import inlined, kernel
 
 _WIDTH, _HEIGHT = 32, 24
 _STEPS = 3  # how far a tile may climb from where its neighbours put it
-_SLIDE = 36  # 9 mm: an insert that slid one way on the first pass and the other way on the second
+SLIDE = 36
+"""9 mm: an insert that slid one way on the first pass and the other way on the second."""
 _TEMPLATE, _MASK, _WINDOW = range(3)
 
 
@@ -99,18 +100,43 @@ def _correlate(space: Floats, offset: int, length: int, pixels: int, norm: float
 
 @kernel
 def seek(
-    stored: Pixels, query: Pixels, x: int, y: int, shift_x: float, shift_y: float, space: Floats
+    stored: Pixels, query: Pixels, x: int, y: int, shift_x: float, shift_y: float, slide: int, space: Floats
 ) -> tuple[float, float]:
-    """Roughly the best shift of the tile around x, y, as far from the given one as an insert can slide."""
-    reach, across, down = _SLIDE // 2, round(shift_x), round(shift_y)
-    stride, length, norm = _prepare(stored, query, x, y, across, down, reach, 2, 1.0, space)
-    best, best_x, best_y = -1.0, shift_x, shift_y
-    for row in range(2 * reach + 1):
-        for column in range(2 * reach + 1):
-            similarity = _correlate(space, row * stride + column, length, _WIDTH * _HEIGHT // 4, norm)[0]
-            if similarity > best:
-                best, best_x, best_y = similarity, across + 2.0 * (column - reach), down + 2.0 * (row - reach)
+    """Roughly the best shift of the tile around x, y, within `slide` of the given one, by every other pixel."""
+    reach, across, down, width, height = slide // 2, round(shift_x), round(shift_y), _WIDTH // 2, _HEIGHT // 2
+    stride, _, _ = _prepare(stored, query, x, y, across, down, reach, 2, 1.0, space)
+    template, window, shifts = space[_TEMPLATE], space[_WINDOW], 2 * reach * (stride + 1) + 1
+    products = np.zeros(shifts, np.float32)
+    for row in range(height):
+        for at in range(row * stride, row * stride + width, 4):  # four at a time, to save on stores
+            a, b, c, d = template[at], template[at + 1], template[at + 2], template[at + 3]
+            first, second, third, fourth = window[at:], window[at + 1 :], window[at + 2 :], window[at + 3 :]
+            for shift in range(shifts):
+                products[shift] += a * first[shift] + b * second[shift] + c * third[shift] + d * fourth[shift]
+    sums, squares = _box_sums(window, stride, shifts), _box_sums(window * window, stride, shifts)
+    spreads = np.maximum(squares - sums * sums / np.float32(width * height), np.float32(0))
+    similarities = products / np.sqrt(spreads + np.float32(4 * width * height))
+    best, best_x, best_y = np.float32(0), shift_x, shift_y
+    for row, column in np.ndindex(2 * reach + 1, 2 * reach + 1):
+        if similarities[row * stride + column] > best:
+            best = similarities[row * stride + column]
+            best_x, best_y = across + 2.0 * (column - reach), down + 2.0 * (row - reach)
     return best_x, best_y
+
+
+@kernel
+def _box_sums(values: Floats, stride: int, shifts: int) -> Floats:
+    """Over half a tile's width and height, from each of the first `shifts` values."""
+    columns, boxes = np.zeros(shifts + _WIDTH // 2, np.float32), np.zeros(shifts, np.float32)
+    for row in range(_HEIGHT // 2):
+        line = values[row * stride :]
+        for at in range(len(columns)):
+            columns[at] += line[at]
+    for column in range(_WIDTH // 2):
+        line = columns[column:]
+        for at in range(shifts):
+            boxes[at] += line[at]
+    return boxes
 
 
 @kernel

@@ -6,22 +6,30 @@ import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Floats, Pixels
 from mailprint.record.ink import Region, Sort
-from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint import budget as costs
 from mailprint.retrieval.fingerprint.budget import Budget
-from mailprint.retrieval.fingerprint.evidence import RegionEvidence, RegionFacts, SpotFact
+from mailprint.retrieval.fingerprint.evidence import PLAINLY_THE_SAME, RegionEvidence, RegionFacts, SpotFact
 from mailprint.retrieval.fingerprint.index.votes import Rarity
-from mailprint.retrieval.fingerprint.measure import judge, tiles
-from mailprint.retrieval.fingerprint.measure.align import TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure import tiles
 from mailprint.retrieval.fingerprint.measure.commonness import common_ink, commonness_at, count_codes
+from mailprint.retrieval.fingerprint.measure.overlay import to_query
 from mailprint.retrieval.fingerprint.measure.placement import Placement
+from mailprint.retrieval.fingerprint.measure.spots import (
+    COLUMNS,
+    describe_spots,
+    disagreement_of,
+    find_spots,
+    note_covers,
+    note_edges,
+)
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM
 
-_NOTABLE = 22  # the disagreement, out of 255, from which a spot is worth judging however many there are
-_LABEL_REACH = 6 * COARSE_MM
+_NOTABLE, _GLARING = 26, 60  # the disagreements, out of 255, from which a spot may be judged, and always is
+_FIRST_SPOTS, _SPOTS_AT_ONCE = 3, 24  # most wrong letters fail on the worst few
+_CALM = 3  # spots in a row
+_A_PICTURE, _PICTURE_REACH = 0.7, 7 * COARSE_MM
 _DISPUTE_REACH = np.array([5, 2]) * COARSE_MM  # the other digits of the same number
 _SAME_SPOT = 3
-_COLUMNS = len(SpotFact)
 
 
 class MeasuredRegion:
@@ -35,7 +43,7 @@ class MeasuredRegion:
         self.origin, query, alignment = placement.origin(region), placement.query, overlay.alignment
         inked_tiles = int(np.count_nonzero(alignment.ink))
         budget.spend(costs.REGION + costs.REGION_PIXEL * overlay.fine.size + costs.TILE * inked_tiles)
-        self.sums, self.lost = tiles.sums(overlay, query.cells(region.sort).pictures, query.usual_ground)
+        self.sums, self.lost, self.to_lost = tiles.sums(overlay, query.cells(region.sort).pictures, query.usual_ground)
         self._lost_common = common_ink(self.lost, region, placement, rarity)
         self.motion = tiles.motion(overlay)
         self.gain = self.motion.gain * 255 / max(region.contrast, 1)
@@ -47,31 +55,42 @@ class MeasuredRegion:
         on_it = tiles.on_found_tiles(rarity.places / region.sort.step, alignment.similarity, alignment.shifts)
         on_it &= rarity.sorts == region.sort
         self._code_places, self._commonness = rarity.places[on_it], rarity.commonness[on_it]
-        self._codes = count_codes(self._code_places, rarity.is_rare[on_it], rarity.is_held[on_it])
+        self._codes = count_codes(self._code_places, rarity.is_rare[on_it], rarity.is_own[on_it])
+        self._votes = float(rarity.votes @ on_it)
         self._holders = median(self._commonness.tolist() or [0]) * (rarity.crowd + 1)
 
-        spots = overlay.spots()
-        disagreement = overlay.disagreement[spots[:, 1], spots[:, 0]]
+        self._disagreement = disagreement_of(overlay)
+        spots = find_spots(overlay, self._disagreement)
+        disagreement = self._disagreement[spots[:, 1], spots[:, 0]]
         fewest, most = (
-            (2, 3 + inked_tiles // 40) if region.is_two_toned else (2 + inked_tiles // 20, 16 + inked_tiles // 2)
+            (2, 3 + inked_tiles // 40) if region.is_two_toned else (2 + inked_tiles // 40, 16 + inked_tiles // 2)
         )
         planned = min(max(int(np.count_nonzero(disagreement >= _NOTABLE)), fewest), most)
-        self._waiting, self._unjudged = (
-            spots[:planned],
-            float(disagreement[planned]) / 255 if planned < len(spots) else 0.0,
-        )
+        self._waiting, self._unjudged = spots[:planned], int(disagreement[planned:].max(initial=0))
         self._points: Pixels = spots[:0]
-        self._spots: Floats = np.empty((0, _COLUMNS), np.float32)
+        self._spots: Floats = np.empty((0, COLUMNS), np.float32)
 
     @property
     def is_complete(self) -> bool:
         return not len(self._waiting)
 
-    def judge(self, count: int) -> None:
+    def judge_more(self) -> None:
         """Judges the worst spots that are left, and renews `evidence`."""
-        batch, self._waiting = self._waiting[:count], self._waiting[count:]
-        self._judge(batch)
+        count = min(max(len(self._spots), _FIRST_SPOTS), _SPOTS_AT_ONCE)
+        self._judge(self._waiting[:count])
+        self._waiting = self._waiting[count:]
+        if len(self._waiting):
+            self._pass_over_the_needless()
         self._sum_up()
+
+    def _pass_over_the_needless(self) -> None:
+        """In print, lesser spots seldom differ if greater ones plainly do not. A picture has no glyph to change."""
+        x, y = self._waiting[0].tolist()
+        worst = int(self._disagreement[y, x])
+        if worst < _GLARING and self._spots[-_CALM:, SpotFact.CHANGED].max() < PLAINLY_THE_SAME:
+            self._waiting, self._unjudged = self._waiting[:0], worst
+        elif len(pictures := self._points[self._spots[:, SpotFact.PICTURE] > _A_PICTURE]):
+            self._waiting = self._waiting[~_near(self._waiting, pictures, _PICTURE_REACH)]
 
     def look_at(self, places: Floats) -> None:
         """Judges the places where look-alikes differ from the query, however well the inks agree there."""
@@ -90,11 +109,13 @@ class MeasuredRegion:
         if len(points):
             self._budget.spend(costs.SPOT * len(points))
             overlay, step = self.overlay, self.region.sort.step
-            odds, ink_kinds = judge.judge(overlay.patches(points))
-            commonness = commonness_at(overlay.to_query(points), self._code_places / step, self._commonness)
-            spots = _spot_facts(points, odds, ink_kinds, overlay.disagreement, overlay.alignment.similarity, commonness)
+            places = to_query(points, overlay.alignment)
+            commonness = commonness_at(places, self._code_places / step, self._commonness)
+            spots = describe_spots(overlay, self._disagreement, points, commonness)
+            if step == 1 and spots[:, SpotFact.CHANGED].max() > PLAINLY_THE_SAME:
+                note_edges(places, spots, self._placement.query.face.edges, overlay.inked)
             self._points, self._spots = np.concatenate([self._points, points]), np.concatenate([self._spots, spots])
-            _note_covers(self._points, self._spots)
+            note_covers(self._points, self._spots)
 
     def _sum_up(self) -> None:
         region, placement, spots, motion = self.region, self._placement, self._spots, self.motion
@@ -120,54 +141,19 @@ class MeasuredRegion:
             rare_codes=self._codes[0],
             common_codes=self._codes[1],
             rare_run=self._codes[2],
+            votes=self._votes,
             disputes=float(disputed @ (1 - spots[:, SpotFact.PICTURE])),
             typical_change=means[SpotFact.CHANGED],
-            unjudged=self._unjudged,
+            unjudged=self._unjudged / 255,
             **self.sums._asdict(),
         )
         left, top = (COARSE * self.on_face[1] + placement.turned(region.box)[:2]).tolist()
         stored = (self._points + self.origin) * (COARSE * step)
         stored = placement.ink.size - stored if placement.flipped else stored
-        places = np.hstack([stored, self.overlay.to_query(self._points) * (COARSE * step)], dtype=np.float32)
+        places = np.hstack([stored, to_query(self._points, self.overlay.alignment) * (COARSE * step)], dtype=np.float32)
         shown = round(left), round(top), width, height
         self.evidence = RegionEvidence(region.box, shown, facts, spots, places, self._holders)
 
 
 def _near(points: Pixels, others: Pixels, reach: float | Floats) -> Pixels:
     return np.asarray((np.abs(points[:, None] - others) <= reach).all(axis=2).any(axis=1))
-
-
-@kernel
-def _spot_facts(
-    points: Pixels,
-    odds: Floats,
-    ink_kinds: Floats,
-    disagreement: Pixels,
-    similarity: Floats,
-    commonness: Floats,
-) -> Floats:
-    spots = np.zeros((len(points), _COLUMNS), np.float32)
-    for index, (x, y) in enumerate(points):
-        spot = spots[index]
-        spot[SpotFact.CHANGED.value], spot[SpotFact.COVERED.value] = (
-            odds[index, judge.CHANGED],
-            odds[index, judge.COVERED],
-        )
-        spot[SpotFact.HANDWRITING.value], spot[SpotFact.PICTURE.value] = (
-            ink_kinds[index, judge.HANDWRITING],
-            ink_kinds[index, judge.PICTURE],
-        )
-        spot[SpotFact.DISAGREEMENT.value] = disagreement[y, x] / 255
-        spot[SpotFact.SIMILARITY.value] = similarity[y // TILE_HEIGHT, x // TILE_WIDTH]
-        spot[SpotFact.COMMONNESS.value] = commonness[index]
-    return spots
-
-
-@kernel
-def _note_covers(points: Pixels, spots: Floats) -> None:
-    for index, (x, y) in enumerate(points):
-        covered = spots[index, SpotFact.COVERED.value]
-        for other in range(len(points)):
-            if max(abs(points[other, 0] - x), abs(points[other, 1] - y)) <= _LABEL_REACH:
-                covered = max(covered, spots[other, SpotFact.COVERED.value])
-        spots[index, SpotFact.COVERED_NEARBY.value] = covered

@@ -7,7 +7,7 @@ import numpy as np
 
 from mailprint.record.arrays import COARSE, MM, Floats, Pixels
 from mailprint.record.jit import kernel
-from mailprint.retrieval.fingerprint.measure.align import SURE, TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure.growth import SURE, TILE_HEIGHT, TILE_WIDTH
 from mailprint.retrieval.fingerprint.measure.overlay import Overlay
 
 COARSE_MM = MM / COARSE
@@ -46,16 +46,19 @@ class Motion(NamedTuple):
     stretch: float
 
 
-def sums(overlay: Overlay, pictures: Pixels, usual_ground: int) -> tuple[Sums, Floats]:
-    """Also gives the ink that is lost of each tile that was not found. `pictures` marks the layer's cells."""
+def sums(overlay: Overlay, pictures: Pixels, usual_ground: int) -> tuple[Sums, Floats, Floats]:
+    """Also gives the ink that is lost of each tile that was not found, and the shift from the tile to its place.
+
+    `pictures` marks the layer's cells.
+    """
     seen, alignment, layer = overlay.seen, overlay.alignment, overlay.layer
     lost, gained = (
         cv2.subtract(one, cv2.dilate(other, _NEIGHBOURS))
         for one, other in ((overlay.own, seen), (seen, overlay.stored))
     )
     tiles = alignment.ink, alignment.similarity, alignment.shifts
-    totals, lost_tiles = _sums(lost, gained, seen, *tiles, layer.ground, layer.white, pictures, usual_ground)
-    return Sums(*totals), lost_tiles
+    totals, lost_tiles, to_lost = _sums(lost, gained, seen, *tiles, layer.ground, layer.white, pictures, usual_ground)
+    return Sums(*totals), lost_tiles, to_lost
 
 
 @kernel
@@ -70,17 +73,22 @@ def _sums(
     white: Pixels,
     pictures: Pixels,
     usual_ground: int,
-) -> tuple[tuple[float, ...], Floats]:
+) -> tuple[tuple[float, ...], Floats, Floats]:
     sure = found = from_paper = under_ink = in_found = out_of_view = all_gained = steps = in_picture = 0.0
-    lost_tiles = np.zeros_like(ink)
+    lost_tiles, to_lost = np.zeros_like(ink), shifts.copy()
     for row, column in np.argwhere(ink):
         own, tile_lost, tile_gained, tile_seen = ink[row, column] / _FULL_MM2, 0, 0, 0
         for y in range(row * TILE_HEIGHT, (row + 1) * TILE_HEIGHT):
             for x in range(column * TILE_WIDTH, (column + 1) * TILE_WIDTH):
                 at = np.uint64(y), np.uint64(x)
                 tile_lost, tile_gained, tile_seen = tile_lost + lost[at], tile_gained + gained[at], tile_seen + seen[at]
-        x = int((column + 0.5) * TILE_WIDTH + shifts[row, column, 0])
-        y = int((row + 0.5) * TILE_HEIGHT + shifts[row, column, 1])
+        if tile_lost and not similarity[row, column]:  # an edge may run through the tile
+            for y, x in np.ndindex(TILE_HEIGHT, TILE_WIDTH):
+                share = lost[row * TILE_HEIGHT + y, column * TILE_WIDTH + x] / tile_lost
+                to_lost[row, column, 0] += share * (x - TILE_WIDTH / 2)
+                to_lost[row, column, 1] += share * (y - TILE_HEIGHT / 2)
+        x = int((column + 0.5) * TILE_WIDTH + to_lost[row, column, 0])
+        y = int((row + 0.5) * TILE_HEIGHT + to_lost[row, column, 1])
         in_image = 0 <= x < white.shape[1] and 0 <= y < white.shape[0] and white[y, x] > 0
         all_gained += tile_gained / _FULL_MM2
         in_picture += own * (in_image and pictures[y // 4, x // 4] > 0)
@@ -100,36 +108,27 @@ def _sums(
     total, ground_step = float(ink.sum()) / _FULL_MM2, steps / (from_paper + under_ink + 0.5)
     found_share, in_picture = found / (total + 1e-6), in_picture / (total + 1e-6)
     losses = from_paper, under_ink, in_found, out_of_view
-    return (total, sure, found_share, *losses, all_gained, ground_step, in_picture), lost_tiles
+    return (total, sure, found_share, *losses, all_gained, ground_step, in_picture), lost_tiles, to_lost
 
 
 def motion(overlay: Overlay) -> Motion:
     alignment = overlay.alignment
-    return Motion(*_motion(alignment.ink, alignment.similarity, alignment.shifts, alignment.gains))
+    return Motion(*_motion(alignment.ink, alignment.similarity, alignment.shifts))
 
 
 @kernel
-def _motion(ink: Floats, similarity: Floats, shifts: Floats, gains: Floats) -> tuple[float, ...]:
+def _motion(ink: Floats, similarity: Floats, shifts: Floats) -> tuple[float, ...]:
     tiles = np.argwhere(similarity)
     if not len(tiles):
         x, y = ink.shape[1] * TILE_WIDTH / 2, ink.shape[0] * TILE_HEIGHT / 2
-        return (
-            x,
-            y,
-            np.float64(shifts[0, 0, 0]),
-            np.float64(shifts[0, 0, 1]),
-            0.0,
-            np.float64(gains[0, 0]),
-            0.0,
-            0.0,
-            0.0,
-        )
+        shift_x, shift_y, gain = shifts[0, 0].astype(np.float64)
+        return x, y, shift_x, shift_y, 0.0, gain, 0.0, 0.0, 0.0
     total = x = y = shift_x = shift_y = fit = gain = rift = 0.0
     for row, column in tiles:
         own = ink[row, column]
         total, x, y = total + own, x + own * (column + 0.5) * TILE_WIDTH, y + own * (row + 0.5) * TILE_HEIGHT
         shift_x, shift_y = shift_x + own * shifts[row, column, 0], shift_y + own * shifts[row, column, 1]
-        fit, gain = fit + own * similarity[row, column], gain + own * gains[row, column]
+        fit, gain = fit + own * similarity[row, column], gain + own * shifts[row, column, 2]
         for beside in ((row + 1, column), (row, column + 1)):
             if similarity[beside]:
                 rift = max(

@@ -11,7 +11,7 @@ from mailprint.record.ink import Sort
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts
 from mailprint.retrieval.fingerprint.index.votes import Rarity
-from mailprint.retrieval.fingerprint.measure.align import SURE, TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure.growth import SURE, TILE_HEIGHT, TILE_WIDTH
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.region import MeasuredRegion
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM, paint_found
@@ -19,6 +19,7 @@ from mailprint.vision.layer import CELL
 
 _A_SPECK, _SURELY_FOUND = 1, 3  # square millimetres of ink
 _UNDER_PRINT = 0.1  # the share of the found ink
+_SLIPPING = 0.3  # how far a slip moves print from its place, as a share of the change in the letter's length
 _MANY = 12  # letters
 _RAGGED = 5 * COARSE_MM  # the edge of a tear
 _NO_NEW_PRINT = 0, 0, 0, 0.5, 0.5
@@ -28,10 +29,11 @@ _GAP = np.ones((5, 7), np.uint8)  # in cells: lines and words this close are one
 def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tuple[PlaceFacts, ...]:
     size = np.array(placement.ink.size, np.float32) / COARSE
     middles, shifts = np.array([each.on_face for each in regions]).transpose(1, 0, 2)
-    drifts = (shifts - placement.is_whole * middles * (placement.growth - 1)) / np.float32(COARSE_MM)
+    drifts = (shifts - placement.is_whole * middles * np.array(placement.growth, np.float32)) / np.float32(COARSE_MM)
     sure = np.array([each.sums.sure_ink * (each.region.sort is not Sort.BROAD) for each in regions])
     found = np.array([each.sums.found_share for each in regions])
-    moves = _moves(drifts, np.where(sure >= _SURELY_FOUND, sure, 0), found, placement.is_whole)
+    slip = _SLIPPING * abs(placement.growth[0]) * float(size[0]) / COARSE_MM
+    moves = _moves(drifts, np.where(sure >= _SURELY_FOUND, sure, 0), found, placement.is_whole, slip)
     extent = np.array([*size, 0, 0], np.float32)
     for each in compress(regions, sure >= _SURELY_FOUND):
         _extend(extent, each.overlay.alignment.similarity, each.origin)
@@ -42,14 +44,14 @@ def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tupl
 
 
 def _losses_by_ground(regions: Sequence[MeasuredRegion], placement: Placement) -> list[list[float]]:
-    """For each region, the third to fifth of `PlaceFacts`."""
+    """For each region, the fourth to sixth of `PlaceFacts`."""
     if sum(each.sums.lost_from_paper + each.sums.lost_under_ink for each in regions) < _A_SPECK:
         return [[0.0, 0.0, 0.0]] * len(regions)
     grounds = placement.query.grounds
     found, lost = np.zeros(len(grounds.areas)), np.zeros((len(regions), len(grounds.areas)))
     for each, own in zip(regions, lost, strict=True):
         alignment, cell = each.overlay.alignment, CELL / COARSE / each.region.sort.step
-        _share_out(each.lost, alignment.shifts, cell, grounds.numbers, own)
+        _share_out(each.lost, each.to_lost, cell, grounds.numbers, own)
         if each.region.sort is not Sort.BROAD:
             _share_out(alignment.ink * (alignment.similarity >= SURE), alignment.shifts, cell, grounds.numbers, found)
     is_own = found > _UNDER_PRINT * found.sum()
@@ -69,8 +71,8 @@ def _share_out(amounts: Floats, shifts: Floats, cell: float, numbers: Pixels, to
 
 
 @kernel
-def _moves(drifts: Floats, sure: Floats, found: Floats, is_whole: bool) -> Floats:
-    """The first two of `PlaceFacts`. `drifts` says how far each region is from where the outlines put it."""
+def _moves(drifts: Floats, sure: Floats, found: Floats, is_whole: bool, slip: float) -> Floats:
+    """The first three of `PlaceFacts`. `drifts` says how far each region is from where the outlines put it."""
     guides, usual, least = np.flatnonzero(sure), np.zeros(2, np.float32), 0.0
     for one in guides[: 0 if is_whole else len(guides)]:
         apart = 0.0
@@ -80,12 +82,13 @@ def _moves(drifts: Floats, sure: Floats, found: Floats, is_whole: bool) -> Float
             )
         if one == guides[0] or apart < least:
             least, usual[:] = apart, drifts[one]
-    moves = np.zeros((len(drifts), 2), np.float32)
+    moves = np.zeros((len(drifts), 3), np.float32)
     for one in np.flatnonzero(found):
         moves[one, 0] = np.abs(drifts[one] - usual).max()
+        moves[one, 1] = is_whole * max(abs(drifts[one, 0]) - slip, abs(drifts[one, 1]))
         others = guides[guides != one]
         if len(others):
-            moves[one, 1] = np.maximum(
+            moves[one, 2] = np.maximum(
                 np.abs(drifts[others, 0] - drifts[one, 0]), np.abs(drifts[others, 1] - drifts[one, 1])
             ).min()
     return moves
@@ -134,7 +137,7 @@ def _losses(
 
 def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: Rarity, is_complete: bool) -> FaceFacts:
     facts = [each.evidence.facts for each in regions]
-    longer, taller = (100 * (placement.growth - 1)).tolist()
+    longer, taller = (100 * share for share in placement.growth)
     common, rare = sum(each.common_codes for each in facts), sum(each.rare_codes for each in facts)
     return FaceFacts(
         *(max(longer, 0), max(-longer, 0), max(taller, 0), max(-taller, 0)),
@@ -143,6 +146,7 @@ def face_facts(regions: Sequence[MeasuredRegion], placement: Placement, rarity: 
         common / (common + rare + 1),
         min(rarity.crowd, _MANY),
         min(rarity.rivals, _MANY),
+        rarity.lead,
         *(_new_print(regions, placement) if is_complete else _NO_NEW_PRINT),
     )
 

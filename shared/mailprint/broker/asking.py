@@ -1,25 +1,11 @@
-"""How full the queues are: the services' own, and those of tracking systems."""
+"""Short questions to the broker, each on a link of its own."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from pika import BasicProperties
 
 from mailprint.broker.link import NOT_FOUND, BrokerDown, Link
-from mailprint.broker.subscriptions import queue_of
 from mailprint.runtime.settings import Settings
-from mailprint.store.connection import Store
-from mailprint.store.subscriptions import registered
-
-
-@dataclass(frozen=True)
-class SubscriptionState:
-    name: str
-    patterns: tuple[str, ...]
-    max_events: int
-    events: int | None
-    """None if the broker has no such queue."""
-    consumers: int
 
 
 def open_link(settings: Settings) -> Link:
@@ -47,12 +33,3 @@ def broker_has_alarm(settings: Settings) -> bool:
         link.publish("", "", b"", BasicProperties())
         link.wait(lambda: link.blocked or not link.unconfirmed)
         return link.blocked
-
-
-def subscription_states(settings: Settings, store: Store) -> list[SubscriptionState]:
-    terms = registered(store)
-    found = depths(settings, map(queue_of, terms))
-    return [
-        SubscriptionState(name, each.patterns, each.sure_events, *found.get(queue_of(name), (None, 0)))
-        for name, each in terms.items()
-    ]
