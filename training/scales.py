@@ -18,10 +18,10 @@ from training.pairs import Pair, examples
 
 _RATE, _DECAY = 2e-2, 0.05
 _LEAST_WEIGHT_OF_A_CHANGE = 1.1  # a spot's doubt grows at least this much with its log-odds, in any setting
-_UNITS = 48
+_MEMBERS, _UNITS = 4, 48
 _BATCH = 256
 _HELD_OUT = 0.1
-_JITTER = 0.2  # in standard deviations of each input, so that no fine detail of the simulator can be learned
+_JITTER = 0.12  # in standard deviations of each input, so that no fine detail of the simulator can be learned
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ class MonotoneHead(nn.Module):
         return [array.detach().contiguous() for weight, bias in layers for array in (weight.T, bias)] + [self.direct]
 
 
-class Model(nn.Module):
+class Member(nn.Module):
     def __init__(self, sample: Batch) -> None:
         super().__init__()
         self.spot, self.face = MonotoneHead("spot", sample.spots, -6), MonotoneHead("face", sample.faces, -3)
@@ -119,7 +119,7 @@ class Model(nn.Module):
         }
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """As `Weighing.fit` and `Weighing.log_odds`."""
+        """The doubt that the query shows the letter or its twin, and that it shows the letter itself."""
 
         def summed(values: Tensor, owners: Tensor) -> Tensor:
             return torch.zeros(len(batch.is_same)).index_add(0, owners, values)
@@ -130,13 +130,7 @@ class Model(nn.Module):
         doubt = summed(self.region(regions), batch.region_owners) + summed(self.spot(batch.spots), batch.spot_owners)
         doubt = doubt + self.face(torch.cat([batch.faces[:, :-1], support], dim=1))
         sibling = self.sibling(torch.cat([batch.siblings[:, :-1], support], dim=1))
-        return _log_odds(doubt), _log_odds(doubt + sibling)
-
-    def loss(self, batch: Batch) -> Tensor:
-        (fit, log_odds), cost = self(batch), nn.functional.binary_cross_entropy_with_logits
-        return (
-            cost(fit, batch.is_same, batch.fit_weights) + cost(log_odds, batch.is_to_be_named, batch.name_weights)
-        ) / 2
+        return doubt, doubt + sibling
 
 
 def _log_odds(doubt: Tensor) -> Tensor:
@@ -147,9 +141,23 @@ def collect(seed: int, days: int) -> list[Pair]:
     return [pair for pairs in in_parallel(partial(examples, seed), days, jobs_to_a_process=1) for pair in pairs]
 
 
-def _report(model: Model, batch: Batch) -> str:
+class Committee(nn.ModuleList):
+    """Each fit excuses something that it should not, and each something else. So their doubts are averaged."""
+
+    def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """As `Weighing.fit` and `Weighing.log_odds`."""
+        fit, name = (torch.stack(doubts).mean(0) for doubts in zip(*(member(batch) for member in self), strict=True))
+        return _log_odds(fit), _log_odds(name)
+
+
+def _loss(committee: Committee, batch: Batch) -> Tensor:
+    (fit, log_odds), cost = committee(batch), nn.functional.binary_cross_entropy_with_logits
+    return (cost(fit, batch.is_same, batch.fit_weights) + cost(log_odds, batch.is_to_be_named, batch.name_weights)) / 2
+
+
+def _report(committee: Committee, batch: Batch) -> str:
     with torch.no_grad():
-        loss, named = model.loss(batch), model(batch)[1] >= MATCH
+        loss, named = _loss(committee, batch), committee(batch)[1] >= MATCH
     is_same, is_other = batch.is_to_be_named * batch.name_weights > 0, batch.is_same == 0
     return (
         f"loss {loss:.4f}, {named[is_same].sum()} of {is_same.sum()} true letters "
@@ -157,45 +165,53 @@ def _report(model: Model, batch: Batch) -> str:
     )
 
 
-def fit(pairs: Sequence[Pair], seed: int, epochs: int) -> tuple[Model, str]:
+def fit(pairs: Sequence[Pair], seed: int, epochs: int) -> tuple[Committee, str]:
     """The model, and how it does on the first few days, which it is not fitted to."""
     torch.manual_seed(seed)
     held_out = int(_HELD_OUT * len(pairs))
     order = (held_out + torch.randperm(len(pairs) - held_out)).split(_BATCH)
     batches = [Batch.of([pairs[index] for index in numbers.tolist()]) for numbers in order]
-    model, unseen, report = Model(Batch.of(pairs[:: len(pairs) // 3000 + 1])), Batch.of(pairs[:held_out]), ""
+    fit_member = partial(_fit_member, batches, Batch.of(pairs[:: len(pairs) // 3000 + 1]), epochs)
+    committee = Committee(map(fit_member, range(seed * _MEMBERS, (seed + 1) * _MEMBERS)))
+    return committee, _report(committee, Batch.of(pairs[:held_out]))
+
+
+def _fit_member(batches: Sequence[Batch], sample: Batch, epochs: int, seed: int) -> Member:
+    torch.manual_seed(seed)
+    member = Member(sample)
     decaying, others = (
-        [each for each in model.parameters() if (each.ndim == 2) == is_matrix] for is_matrix in (True, False)
+        [each for each in member.parameters() if (each.ndim == 2) == is_matrix] for is_matrix in (True, False)
     )
     optimiser = torch.optim.AdamW(
         [{"params": decaying, "weight_decay": _DECAY}, {"params": others, "weight_decay": 0}], fused=True
     )
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _RATE, total_steps=epochs * len(batches), pct_start=0.1)
-    for epoch in range(epochs):
-        model.train()
+    alone = Committee([member])
+    for _ in range(epochs):
         for number in torch.randperm(len(batches)).tolist():
             optimiser.zero_grad()
-            torch.autograd.backward(model.loss(batches[number]))
-            nn.utils.clip_grad_norm_(model.parameters(), 1)
+            torch.autograd.backward(_loss(alone, batches[number]))
+            nn.utils.clip_grad_norm_(member.parameters(), 1)
             optimiser.step()
             schedule.step()
-            for head in model.heads().values():
+            for head in member.heads().values():
                 head.hold_to_directions()
-        model.eval()
-        report = _report(model, unseen)
-        print(f"scales, epoch {epoch + 1}: {report}", flush=True)
-    return model, report
+    member.eval()
+    print(f"scales, member {seed % _MEMBERS + 1} of {_MEMBERS}: {_report(alone, sample)}", flush=True)
+    return member
 
 
-def sample(model: Model, pairs: Sequence[Pair]) -> dict[str, Pixels]:
+def sample(committee: Committee, pairs: Sequence[Pair]) -> dict[str, Pixels]:
     """A few examples with the model's own outputs, to which a test holds the matcher's."""
     batch = Batch.of(pairs[:: len(pairs) // 16 + 1])
     with torch.no_grad():
-        return {name: values.numpy() for name, values in (vars(batch) | {"log_odds": model(batch)[1]}).items()}
+        return {name: values.numpy() for name, values in (vars(batch) | {"log_odds": committee(batch)[1]}).items()}
 
 
-def save(model: Model, path: Path) -> None:
+def save(committee: Committee, path: Path) -> None:
     arrays = {
-        f"{name}{number}": array for name, head in model.heads().items() for number, array in enumerate(head.arrays())
+        f"{head}{number}": torch.stack(of_each).numpy()
+        for head in DIRECTIONS
+        for number, of_each in enumerate(zip(*(member.heads()[head].arrays() for member in committee), strict=True))
     }
-    np.savez(path, allow_pickle=False, **{name: array.numpy() for name, array in arrays.items()})
+    np.savez(path, allow_pickle=False, **arrays)

@@ -39,7 +39,7 @@ def test_the_scales_give_the_trained_models_log_odds():
         inputs = Inputs(
             sample["regions"][own], sample["supports"][own], sample["faces"][[pair]], sample["siblings"][[pair]]
         )
-        spots = -scales.output("spot", sample["spots"][sample["spot_owners"] == pair])
+        spots = scales.weights("spot", sample["spots"][sample["spot_owners"] == pair])
         assert scales.add_up(inputs, (spots,)).log_odds == pytest.approx(log_odds, rel=1e-3, abs=0.01)
 
 
@@ -47,5 +47,5 @@ def test_the_scales_give_the_trained_models_log_odds():
 def test_the_scales_are_monotone(head):
     first, _, second, _, last, *_ = shipped_scales().heads[head]
     assert min(second.min(), last.min()) >= 0
-    for weights, direction in zip(first, DIRECTIONS[head].values(), strict=True):
+    for weights, direction in zip(first.swapaxes(0, 1), DIRECTIONS[head].values(), strict=True):
         assert (direction * weights).min() >= 0

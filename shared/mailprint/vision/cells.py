@@ -16,6 +16,8 @@ _VISIBLE, _VISIBLE_LIGHT, _STRONG = 0.15, 0.22, 0.36  # of the face's best ink
 _BEST_CELLS = 60
 _RULE = np.ones((1, 13), np.uint8)
 _SMALLEST_PICTURE = np.ones((11, 11), np.uint8)
+_SMALLEST_LABEL = np.ones((5, 13), np.uint8)  # less 2 mm on each side
+_UNEVEN, _PLAIN = 0.86, 0.96  # the darkest ground within 2 mm, over the lightest
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _STRAIGHT = 0.7  # coherence of the edges, from 0 to 1
 _LIGHT_INK_STEPS = 0.008  # the mean step between neighbouring cells, as a share of white
@@ -33,6 +35,8 @@ class Cells:
     """With ink that is not much fainter than the face's best, as what shows through the paper is."""
     pictures: Pixels
     """In an area, wider than a crease, where the ground's tone varies."""
+    paper: Pixels
+    """On an even ground, be it only a label in a picture. Between the two lies the fringe of a picture."""
     best: int
     """The darkness of the face's best ink."""
 
@@ -54,14 +58,15 @@ def _cells(layer: Layer, peaks: Pixels, visible: float, best: int) -> Cells:
     contrast = cv2.multiply(peaks, cell_middles(layer.white), scale=1 / 255)  # in grey levels, as noise comes
     noise = max(2 * quantile(contrast[::4, ::4], 1 / 3), 1.5 * layer.grain) + 2
     inked = ((peaks > max(_FAINTEST_INK, visible * best)) & (contrast > noise)).view(np.uint8)
-    return Cells(*_without_rules(layer, inked), (peaks > _STRONG * best).view(np.uint8), _pictures(layer), best)
+    strong = (peaks > _STRONG * best).view(np.uint8)
+    return Cells(*_without_rules(layer, inked), strong, *_pictures_and_paper(layer), best)
 
 
 def broad_cells(without_print: Layer, dark: Cells) -> Cells:
     """`without_print` is the broad layer of the face's ground: from afar, a line of print is a broad stroke too."""
     inked, step = (_peaks(without_print.coarse) > _FAINTEST_BROAD_INK).view(np.uint8), without_print.sort.step
     pictures = dark.pictures[step // 2 :: step, step // 2 :: step][: inked.shape[0], : inked.shape[1]]
-    return Cells(inked, inked, inked, np.ascontiguousarray(pictures), dark.best)
+    return Cells(inked, inked, inked, np.ascontiguousarray(pictures), np.zeros_like(inked), dark.best)
 
 
 def light_ink_cells(dark: Layer) -> Pixels:
@@ -100,13 +105,16 @@ def _without_rules(layer: Layer, inked: Pixels) -> tuple[Pixels, Pixels]:
     return cv2.subtract(inked, frames), cv2.subtract(shaped, corners)
 
 
-def _pictures(layer: Layer) -> Pixels:
+def _pictures_and_paper(layer: Layer) -> tuple[Pixels, Pixels]:
     tone, around = cell_middles(layer.ground), np.ones((5, 5), np.uint8)
-    uneven = cv2.add(cv2.erode(tone, around), np.array([layer.grain])) < cv2.convertScaleAbs(
-        cv2.dilate(tone, around), alpha=0.86
-    )
-    wide = morphed(morphed(uneven.view(np.uint8), cv2.MORPH_CLOSE, _NEIGHBOURS), cv2.MORPH_OPEN, _SMALLEST_PICTURE)
-    return morphed(wide, cv2.MORPH_CLOSE, _SMALLEST_PICTURE)
+    darkest, lightest = cv2.add(cv2.erode(tone, around), np.array([layer.grain])), cv2.dilate(tone, around)
+    uneven = (darkest < cv2.convertScaleAbs(lightest, alpha=_UNEVEN)).view(np.uint8)
+    wide = morphed(morphed(uneven, cv2.MORPH_CLOSE, _NEIGHBOURS), cv2.MORPH_OPEN, _SMALLEST_PICTURE)
+    if not cv2.countNonZero(wide):
+        return wide, np.ones_like(wide)
+    plain = (darkest >= cv2.convertScaleAbs(lightest, alpha=_PLAIN)).view(np.uint8)
+    paper = cv2.dilate(morphed(plain, cv2.MORPH_OPEN, _SMALLEST_LABEL), around)
+    return cv2.subtract(morphed(wide, cv2.MORPH_CLOSE, _SMALLEST_PICTURE), paper), paper
 
 
 def morphed(cells: Pixels, operation: int, shape: Pixels) -> Pixels:

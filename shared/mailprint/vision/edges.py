@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 
 from mailprint.record.arrays import Pixels
-from mailprint.vision.layer import Layer, cell_middles
 
 _LEAST_STEP = 0.02  # of the tone
 _ALONG = np.full(5, 1 / 5, np.float32)
@@ -13,10 +12,9 @@ _STEP_LESS_SLOPE = np.array([0.5, 0, -1.5, 0, 1.5, 0, -0.5], np.float32)  # ligh
 _SHORTEST = np.ones((9, 1), np.uint8)  # in cells
 
 
-def straight_edges(layer: Layer) -> Pixels:
-    """1 for the cell on either side of each edge."""
-    tones = cell_middles(layer.ground)
-    least = cv2.convertScaleAbs(tones, alpha=_LEAST_STEP, beta=layer.grain / 4)
+def straight_edges(tones: Pixels, grain: int) -> Pixels:
+    """1 for the cell on either side of each edge. `tones` has the ground of each cell."""
+    least = cv2.convertScaleAbs(tones, alpha=_LEAST_STEP, beta=grain / 4)
     edges = np.zeros_like(tones)
     for line, filters in (
         (_SHORTEST, ((_STEP, _ALONG), (_STEP_LESS_SLOPE, _ALONG))),

@@ -10,7 +10,6 @@ import numpy as np
 from mailprint.record.arrays import COARSE, Pixels
 from mailprint.record.ink import Sort
 from mailprint.vision.cells import Cells, broad_cells, light_ink_cells, print_cells
-from mailprint.vision.edges import straight_edges
 from mailprint.vision.layer import CELL, Layer, halved
 from mailprint.vision.segment import Block, find_blocks, not_within
 
@@ -44,14 +43,9 @@ class Face:
         return dict(zip((Sort.DARK, Sort.LIGHT), fine, strict=False)) | {Sort.BROAD: broad}
 
     @cached_property
-    def edges(self) -> Pixels:
-        """1 for each cell at the edge of a label, a panel or a window."""
-        return straight_edges(self.dark)
-
-    @cached_property
     def blocks(self) -> tuple[Block, ...]:
         """Largest first."""
-        found = {sort: find_blocks(sort, cells, self.edges) for sort, cells in self.cells.items()}
+        found = {sort: find_blocks(sort, cells, self.layer(sort)) for sort, cells in self.cells.items()}
         if found.get(Sort.LIGHT):
             # The gaps between light strokes are dark ink, and those between dark strokes light: keep one of the two.
             shape = self.cells[Sort.DARK].inked.shape

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from mailprint.record.arrays import COARSE, Box, Pixels
 from mailprint.record.ink import Sort
+from mailprint.vision.edges import straight_edges
 from mailprint.vision.levels import quantile
 
 CELL = 8
@@ -55,6 +56,11 @@ class Layer:
     def coarse(self) -> Pixels:
         """From 0 for the ground to 255 for the fullest ink."""
         return self._ink(self.grey, self.ground, self.white)
+
+    @cached_property
+    def edges(self) -> Pixels:
+        """1 for each cell at the edge of a label, a panel or a window."""
+        return straight_edges(cell_middles(self.ground), self.grain)
 
     def darkness(self, box: Box) -> Pixels:
         """The same at full resolution, for a box whose sides lie on coarse pixels."""

@@ -10,9 +10,9 @@ from mailprint.record.arrays import Box, Pixels
 from mailprint.record.ink import MOST_REGIONS, Sort
 from mailprint.record.jit import kernel
 from mailprint.vision.cells import Cells, morphed
-from mailprint.vision.layer import CELL
+from mailprint.vision.layer import CELL, Layer
 
-_MOST_GROUPS = MOST_REGIONS // 7  # a face is grouped seven times: three for each fine sort of ink, once for the broad
+_MOST_GROUPS = MOST_REGIONS // 9  # a face is grouped nine times: four for each fine sort of ink, once for the broad
 # A group is a block if its cells are worth enough: 30 of a word; else 4 of a clear mark or 8 of a faint one on plain
 # paper, or 20 in a picture.
 _ENOUGH, _WORD, _MARK, _FAINT_MARK, _GRAIN = 60, 2, 15, 8, 3
@@ -46,10 +46,10 @@ class Block:
         return cv2.resize(self.cells, None, fx=CELL, fy=CELL, interpolation=cv2.INTER_NEAREST)
 
 
-def find_blocks(sort: Sort, cells: Cells, edges: Pixels) -> list[Block]:
+def find_blocks(sort: Sort, cells: Cells, layer: Layer) -> list[Block]:
     """Blocks that hold all of the shaped ink but for specks.
 
-    Print never joins a picture, nor strong ink faint ink, nor does it reach across one of the `edges`: a label, a cover
+    Print never joins a picture, nor strong ink faint ink, nor does it reach across an edge: a label, a cover
     and what shows through each slide their own way. Straight strokes join nothing, or a crease would tie the address to
     the envelope.
     """
@@ -57,14 +57,14 @@ def find_blocks(sort: Sort, cells: Cells, edges: Pixels) -> list[Block]:
     if not cv2.countNonZero(shaped):
         return []
     if sort is Sort.BROAD:
-        return _remaining_groups(sort, shaped, cells, strokes)
+        return _remaining_groups(sort, shaped, cells, strokes, np.zeros_like(shaped))
     near = cv2.boxFilter(shaped, -1, (5, 5), normalize=False)
     shaped = cv2.min(shaped, (near >= 3).view(np.uint8))  # lone specks would bridge gaps
-    walls = cv2.subtract(cv2.dilate(edges, _MARGIN), shaped)
+    walls = cv2.subtract(cv2.dilate(layer.edges, _MARGIN), shaped)
     words = _strong_groups(sort, shaped, cells, strokes, walls)
     in_words = painted(words, shaped.shape)
     rest = cv2.subtract(shaped, in_words)
-    others = _remaining_groups(sort, rest, cells, strokes)
+    others = _remaining_groups(sort, rest, cells, strokes, walls)
     # Where print is barely strong, a line's last glyph may not be, and is too small to be a block of its own.
     left_out = cv2.subtract(rest, cv2.max(painted(others, shaped.shape), cells.pictures))
     scraps = cv2.min(left_out, cv2.dilate(in_words, _MARGIN))
@@ -81,12 +81,14 @@ def _strong_groups(sort: Sort, shaped: Pixels, cells: Cells, strokes: Pixels, wa
     return blocks
 
 
-def _remaining_groups(sort: Sort, rest: Pixels, cells: Cells, strokes: Pixels) -> list[Block]:
+def _remaining_groups(sort: Sort, rest: Pixels, cells: Cells, strokes: Pixels, walls: Pixels) -> list[Block]:
     """These are gathered more widely, or a picture would fall into dozens of scraps."""
     on_paper = np.where(cells.strong, np.uint8(_ENOUGH if sort is Sort.BROAD else _MARK), np.uint8(_FAINT_MARK))
     worths, rim = rest * np.where(cells.pictures, np.uint8(_GRAIN), on_paper), -(-_RIM // sort.step)
     worths[:rim] = worths[-rim:] = worths[:, :rim] = worths[:, -rim:] = 0
-    return list(_groups(sort, worths, _WIDE_GAP, strokes, cells.pictures))
+    faint = list(_groups(sort, worths * cells.paper, _WIDE_GAP, strokes, cells.pictures, walls | (1 - cells.paper)))
+    taken = painted(faint, rest.shape)
+    return [*faint, *_groups(sort, worths * (1 - taken), _WIDE_GAP, strokes, cells.pictures, taken)]
 
 
 def not_within(blocks: Sequence[Block], others: Sequence[Block], shape: tuple[int, ...]) -> list[Block]:
@@ -104,7 +106,7 @@ def painted(blocks: Sequence[Block], shape: tuple[int, ...]) -> Pixels:
 
 
 def _groups(
-    sort: Sort, worths: Pixels, gap: Pixels, strokes: Pixels, pictures: Pixels, walls: Pixels | int = 0
+    sort: Sort, worths: Pixels, gap: Pixels, strokes: Pixels, pictures: Pixels, walls: Pixels
 ) -> Iterator[Block]:
     """A block for each group of near cells that are worth enough together.
 

@@ -7,7 +7,8 @@ besides. It never excuses a spot: no amount of print that fits makes up for one 
 
 A letter may fit and yet have nothing of its own, like a bare reply envelope. One more weight stands for that.
 
-`training/scales.py` fits the small networks that give these, and holds them to the directions of `inputs.py`.
+`training/scales.py` fits the small networks that give these, and holds them to the directions of `inputs.py`. There are
+several sets of them, the members, and each weight is their mean.
 """
 
 import math
@@ -28,6 +29,7 @@ DIFFERS = -0.7
 """The weight from which a spot or a region counts as a difference: even odds."""
 LEAST_SUPPORT = 0.01
 """At 0 a root has no slope to fit by."""
+_NO_SUPPORT = np.empty(0, np.float32)
 _VETO, _AN_ADDRESS = -1.0, 150  # square millimetres of ink
 _PLAIN_CHANGE, _PLAIN_DISAGREEMENT, _PRINT = 5, 0.35, 0.3
 
@@ -93,7 +95,7 @@ class Scales:
     """The fitted model."""
 
     heads: Mapping[Head, tuple[Floats, ...]]
-    """The weights and biases of each network's three layers, and the weights that pass them by."""
+    """The weights and biases of each network's three layers, and the weights that pass them by; for each member."""
 
     @classmethod
     def read(cls, file: IO[bytes]) -> Scales:
@@ -104,7 +106,7 @@ class Scales:
         weights = np.zeros(len(region.spots), np.float32)
         if not has_weight(region).any():
             return weights
-        weights[has_weight(region)] = -self.output("spot", spot_inputs(region))
+        weights[has_weight(region)] = self.weights("spot", spot_inputs(region))
         return np.minimum(weights, _vetoes(region))
 
     def weigh(self, evidence: Evidence) -> Weighing:
@@ -112,15 +114,17 @@ class Scales:
 
     def add_up(self, inputs: Inputs, spots: tuple[Floats, ...]) -> Weighing:
         """`spots` holds the weights of each region's spots."""
-        supports = self.output("support", inputs.supports)
+        supports = _head(inputs.supports, _NO_SUPPORT, *self.heads["support"])
         # In a plain sum, the many blocks of a magazine would outweigh its one address.
-        support = max(float(np.linalg.norm(supports)), LEAST_SUPPORT)
-        inputs.regions[:, -1] = inputs.face[:, -1] = inputs.sibling[:, -1] = math.log1p(support)
-        face, sibling = self.output("face", inputs.face).item(), self.output("sibling", inputs.sibling).item()
-        return Weighing(-face, -sibling, -self.output("region", inputs.regions), spots, supports)
+        support = np.log1p(np.maximum(np.sqrt(np.square(supports).sum(axis=1)), np.float32(LEAST_SUPPORT)))
+        face, sibling = self.weights("face", inputs.face, support), self.weights("sibling", inputs.sibling, support)
+        regions = self.weights("region", inputs.regions, support)
+        return Weighing(face.item(), sibling.item(), regions, spots, supports.sum(axis=0) / len(supports))
 
-    def output(self, head: Head, inputs: Floats) -> Floats:
-        return _head(inputs, *self.heads[head])
+    def weights(self, head: Head, inputs: Floats, support: Floats = _NO_SUPPORT) -> Floats:
+        """`support` is each member's own, for the heads that take it."""
+        doubts = _head(inputs, support, *self.heads[head])
+        return np.asarray(doubts.sum(axis=0) / -len(doubts))
 
 
 @cache
@@ -130,23 +134,43 @@ def shipped_scales() -> Scales:
 
 
 @kernel
-def _layer(values: Floats, weights: Floats, biases: Floats) -> Floats:
+def _layer(values: Floats, weights: Floats, biases: Floats, out: Floats) -> None:
     """Half of the units bend up and half down, so that a network of rising weights can have any rising shape."""
-    out = biases.copy()
+    for unit in range(len(out)):
+        out[unit] = biases[unit]
     for index in range(len(values)):
+        value = values[index]
         for unit in range(len(out)):
-            out[unit] += values[index] * weights[index, unit]
+            out[unit] += value * weights[index, unit]
     for unit in range(len(out)):
         out[unit] = max(out[unit], 0) if unit < len(out) // 2 else min(out[unit], 0)
-    return out
 
 
 @kernel
 def _head(
-    inputs: Floats, w0: Floats, b0: Floats, w1: Floats, b1: Floats, w2: Floats, b2: Floats, direct: Floats
+    inputs: Floats,
+    support: Floats,
+    w0: Floats,
+    b0: Floats,
+    w1: Floats,
+    b1: Floats,
+    w2: Floats,
+    b2: Floats,
+    direct: Floats,
 ) -> Floats:
-    outputs = np.empty(len(inputs), np.float32)
-    for row in range(len(inputs)):
-        value = (_layer(_layer(inputs[row], w0, b0), w1, b1) * w2[:, 0]).sum() + b2[0] + (inputs[row] * direct).sum()
-        outputs[row] = max(value, 0) + np.log1p(np.exp(-abs(np.float64(value))))
+    """Each member's output for each row. Its `support`, if there is any, goes into the last column."""
+    outputs = np.empty((len(w0), len(inputs)), np.float32)
+    first, second = np.empty(b0.shape[1], np.float32), np.empty(b1.shape[1], np.float32)
+    for member, row in np.ndindex(outputs.shape):
+        values = inputs[row]
+        if len(support):
+            values[-1] = support[member]
+        _layer(values, w0[member], b0[member], first)
+        _layer(first, w1[member], b1[member], second)
+        total = np.float64(b2[member, 0])
+        for unit in range(len(second)):
+            total += second[unit] * w2[member, unit, 0]
+        for index in range(len(values)):
+            total += values[index] * direct[member, index]
+        outputs[member, row] = max(total, 0) + np.log1p(np.exp(-abs(total)))
     return outputs

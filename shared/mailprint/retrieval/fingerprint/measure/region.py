@@ -113,7 +113,7 @@ class MeasuredRegion:
             commonness = commonness_at(places, self._code_places / step, self._commonness)
             spots = describe_spots(overlay, self._disagreement, points, commonness)
             if step == 1 and spots[:, SpotFact.CHANGED].max() > PLAINLY_THE_SAME:
-                note_edges(places, spots, self._placement.query.face.edges, overlay.inked)
+                note_edges(places, spots, overlay.layer.edges, overlay.inked)
             self._points, self._spots = np.concatenate([self._points, points]), np.concatenate([self._spots, spots])
             note_covers(self._points, self._spots)
 
