@@ -1,5 +1,7 @@
 """Many copies of one letter, of which some are sealed with few codes and the rest still have all of theirs."""
 
+from dataclasses import replace
+
 import pytest
 
 from mailprint.retrieval.fingerprint.identify import identify
@@ -9,11 +11,38 @@ from mailprint.simulate.designs import envelope
 from support.index import seen
 
 
+def loose(name, letter):
+    found = describe(seen(letter, seed="first"))
+    return LooseLetter(name, None, found.ink, found.features, found.codes)
+
+
+def assert_too_many_to_list(letter, segments, letters):
+    inks = {each.piece_id: each.ink for each in letters}
+    decision, _ = identify(seen(letter), segments, lambda names, _: {name: inks[name] for name in names})
+    assert (decision.status, decision.more_fit) == ("ambiguous", True)
+    assert {each.piece_id.partition("-")[0] for each in decision.candidates if each.fits} == {"copy"}
+
+
+def copies_of(letter):
+    one = loose("copy", letter)
+    return [replace(one, piece_id=f"copy-{number}") for number in range(121)]
+
+
+@pytest.fixture(scope="module")
+def other_mail():
+    return [loose(f"other-{number}", envelope("business", 100 + number).letter(0)) for number in range(30)]
+
+
 @pytest.mark.parametrize("sealed", [3, 100, 119, 120])
 def test_more_fit_however_many_are_sealed(sealed):
     letter = envelope("business", 1).letter(0)
-    found = describe(seen(letter, seed="first"))
-    copies = [LooseLetter(str(copy), None, found.ink, found.features, found.codes) for copy in range(121)]
-    segments = [Segment.build(copies[:sealed], []), Segment.build(copies[sealed:])]
-    decision, _ = identify(seen(letter), segments, lambda names, _: dict.fromkeys(names, found.ink))
-    assert (decision.status, decision.more_fit) == ("ambiguous", True)
+    copies = copies_of(letter)
+    assert_too_many_to_list(letter, [Segment.build(copies[:sealed], []), Segment.build(copies[sealed:])], copies)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_copy_that_was_sealed_long_before_the_rest_does_not_pass_as_alone(other_mail, seed):
+    letter = envelope("business", seed).letter(0)
+    first, *rest = copies = copies_of(letter)
+    earlier = Segment.build([*other_mail, first], [])
+    assert_too_many_to_list(letter, [earlier, Segment.build(rest, [earlier])], [*other_mail, *copies])

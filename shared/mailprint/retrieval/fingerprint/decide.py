@@ -48,9 +48,9 @@ class Decision:
 def decide(findings: Findings, top: int) -> Decision:
     fits = [each for each in findings.weighed if each.holds_against(findings.weighed[0])]
     could_be = list(dict.fromkeys(each.piece_id for each in (*(fit.suspect for fit in fits), *findings.unsettled)))
-    likely = sum(each.weighing.fit > 0 for each in fits)
+    sure_fits = sum(each.weighing.fit >= MATCH for each in fits)
     is_nameable = bool(fits) and fits[0].weighing.log_odds >= MATCH
-    if len(could_be) > 1 and (is_nameable or (likely and likely + len(findings.unsettled) > 1)):
+    if len(could_be) > 1 and (is_nameable or (sure_fits and sure_fits + len(findings.unsettled) > 1)):
         return Decision(
             "ambiguous", _listed(findings, could_be[:MOST_LISTED], top), more_fit=len(could_be) > MOST_LISTED
         )

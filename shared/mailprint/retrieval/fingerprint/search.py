@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import count, islice, takewhile
+from statistics import median
 
 from mailprint.record.ink import Ink
 from mailprint.record.version import NewerFormat
@@ -32,6 +33,7 @@ _FETCHED_AT_ONCE, _MOST_FETCHED = 4, 400
 
 _LEAST_VOTES = 3.0
 _CONTENDING, _TWIN = 0.2, 0.06  # the share of the best votes that the true letter has at least, and a fit's twin
+_CLOSE = 0.4  # and that most twins have
 _PATIENCE, _PATIENCE_AFTER_A_FIT = 5, 2  # failures in a row
 _MOST_LEADS = 3
 _NEARLY_THE_SAME = 0.8  # likeness
@@ -42,7 +44,7 @@ _HAS_ITS_OWN = -0.03  # the weight of a sibling
 _GLANCES_A_HOLDER = 4  # a code is found again in only some of the letters that have its print
 _RESEMBLING_CODES, _RESEMBLING_SHARE = 6, 0.05
 _FEW_CODES, _A_LINE, _SEVERAL_GLYPHS = 5, 12, 3  # a line has so many square millimetres of ink
-_MOSTLY_FOUND = 0.5
+_MOSTLY_FOUND, _AS_MANY = 0.5, 0.7
 
 logger = logging.getLogger(__name__)
 
@@ -153,13 +155,14 @@ class Search:
         for number in count():
             # The index keeps few codes of print that many letters have, so one of many twins may get next to no votes.
             may_be_many = self._standing > 1 or best.weighing.sibling < _HAS_ITS_OWN
-            rivals = self._with_votes(0 if may_be_many else _TWIN * best.suspect.votes)
+            rivals = self._tally.ranked_as_twins(best.suspect, 0 if may_be_many else _TWIN)
             untried = self._stored((each for each in rivals if each.piece_id not in tried), _GLANCES_FOR_A_TWIN)
             if self._standing > MOST_LISTED or not (batch := list(islice(untried, _GLANCES_FOR_A_TWIN))):
                 break
             tried.update(each.piece_id for each in batch)
             standing = self._standing
-            self._go_through(iter(self._likely_twins(best, batch)))
+            self._go_through(iter(likely := self._likely_twins(best, batch)))
+            self._go_through(self._with_more_codes(likely))
             if self._standing == standing and not (number == 0 and self._is_level(batch[-1])):
                 break
         if not self._budget.is_spent and (lead := self.leads.nearest()) and lead.likeness > _NEARLY_THE_SAME:
@@ -176,8 +179,16 @@ class Search:
         guide = self.comparisons[best.suspect.piece_id].placement
         least = self._glance(best.suspect, glyphs, guide) - _LOOKS_ALIKE
         likeness = {each.piece_id: self._glance(each, glyphs, guide) for each in rivals}
+        if rivals[0].votes >= _CLOSE * best.suspect.votes:  # a glance can err, and this one is worth measuring anyway
+            likeness[rivals[0].piece_id] = 1
         alike = (each for each in rivals if likeness[each.piece_id] >= least)
         return sorted(alike, key=lambda each: -likeness[each.piece_id])
+
+    def _with_more_codes(self, rivals: Sequence[Suspect]) -> Iterator[Suspect]:
+        """Those with more of the query's codes than any rival that failed, the most first."""
+        failed = (each for each in rivals if (weighed := self._weighed.get(each.piece_id)) and not weighed.could_be)
+        most = max((each.agreeing for each in failed), default=0)
+        return iter(sorted((each for each in rivals if each.agreeing > most), key=lambda each: -each.agreeing))
 
     def _with_votes(self, least: float) -> Iterator[Suspect]:
         return takewhile(lambda suspect: suspect.votes >= least, self._tally.ranked())
@@ -212,7 +223,7 @@ class Search:
             if self._standing > MOST_LISTED:
                 return
             if name not in self._weighed:
-                if self._budget.is_spent or (fits >= _MOST_PROVEN and self._is_level(suspect)):
+                if self._budget.is_spent or (fits >= _MOST_PROVEN and self._has_as_many_codes(suspect)):
                     self._unsettled[name] = suspect
                 else:
                     self._measure(suspect)
@@ -225,6 +236,9 @@ class Search:
 
     def _is_level(self, suspect: Suspect) -> bool:
         return suspect.votes >= _CONTENDING * min(fit.suspect.votes for fit in self._fits())
+
+    def _has_as_many_codes(self, suspect: Suspect) -> bool:
+        return suspect.agreeing >= _AS_MANY * median(fit.suspect.agreeing for fit in self._fits())
 
     def _stored(self, ranked: Iterator[Suspect], batch_size: int) -> Iterator[Suspect]:
         """Those whose record is there and in the right state: the index learns of both a little later."""
@@ -275,11 +289,12 @@ class Search:
                 self._weigh(weighed.suspect, weighed.page, weighed.other_pages)
 
     def _measure_the_most_alike(self) -> None:
-        """A letter gets few votes if it shares only what its whole mailing does."""
-        if self._budget.is_spent or any(map(self._resembles, self._weighed.values())):
-            return
+        """A letter gets few votes if it shares only what its whole mailing does, or if it has many twins."""
         suspect = self._tally.most_alike()
-        if suspect and self._has_many_codes(suspect) and any(self._stored(iter([suspect]), 1)):
+        if self._budget.is_spent or not (suspect and self._has_many_codes(suspect)):
+            return
+        alike = [each.suspect.agreeing for each in self._weighed.values() if self._resembles(each)]
+        if max(alike, default=0) < _AS_MANY * suspect.agreeing and any(self._stored(iter([suspect]), 1)):
             self._measure(suspect)
 
     def _has_many_codes(self, suspect: Suspect) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Floats, Pixels
+from mailprint.record.arrays import COARSE, MM, Floats, Pixels
 from mailprint.record.ink import Ink, Sort
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint import budget as costs
@@ -36,6 +36,8 @@ _OUT_OF_PLACE = 0.4  # what is left of a vote for print that lies elsewhere, as 
 _ALLIES, _RAREST = 5, 48
 _RARE = 0.15  # commonness
 _CHANCE_VOTES = 30
+_A_BLOCK = np.array([40, 12]) * MM / COARSE  # either way
+_WORTH_OF_ALL_CODES = 0.3  # as a share of the best votes
 _NOBODY = np.array([-1])
 
 _AROUND_A_GLYPH = np.stack(np.meshgrid(np.arange(-18, 19), np.arange(-3, 3.1, 1.5)), axis=-1).reshape(-1, 2)
@@ -134,6 +136,20 @@ class Tally:
     def ranked(self) -> Iterator[Suspect]:
         """The letters with votes, most first, each once."""
         return self._suspects(self._by_votes)
+
+    def ranked_as_twins(self, best: Suspect, least: float) -> Iterator[Suspect]:
+        """Those with this share of the best letter's votes, most first.
+
+        Many copies share each vote until next to nothing is left. So it also counts how many codes a letter has around
+        the best one's rarest glyphs.
+        """
+        place = self.rarest(best).places[0] - self._centre
+        around, own = (
+            (np.abs(pairs[:, QUERY_X:VOTE] - place) <= _A_BLOCK).all(axis=1) for pairs in (self._pairs, best.pairs)
+        )
+        codes = np.add.reduceat(around, self._bounds[:-1], dtype=np.float32) / max(np.count_nonzero(own), 1)
+        shares = self._votes / best.votes + _WORTH_OF_ALL_CODES * np.minimum(codes, 1) ** 2
+        return self._suspects(np.argsort(-shares)[: np.count_nonzero(shares >= least)])
 
     def most_alike(self) -> Suspect | None:
         """The letter that has the most of the query's print, however common that is."""
