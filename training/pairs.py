@@ -36,8 +36,7 @@ _KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS.items()) fo
 _PLAINLY_WRONG_KEPT, _PLAINLY_WRONG_WEIGHT = 0.15, 2  # a few stand for the rest
 _UNANSWERABLE_WEIGHT = 0.15  # the simulator has far more of these than a centre does
 _OTHERS_WEIGHT = 0.5  # the examples have far more look-alikes that were never stored than a centre does
-# But they have few letters that are alone of their mailing, and that only a stamp, a label or a sender tells apart.
-_LONE_OTHERS_WEIGHTS = {"bare_reply": 1.5, "magazine": 2.5, "advert": 1.5, "inbound": 1}
+_OTHERS_WEIGHTS = {"bare_reply": 1.2, "magazine": 1.5, "advert": 1}  # but few that a stamp or a label tells apart
 _CROWD = 2
 _UNRECOGNISED = 0.1  # the share of the true letter that was found, where the view is wrong
 
@@ -139,13 +138,9 @@ def labelled(photo: SecondPass, measured: Mapping[str, Evidence], sampled: Colle
             weight /= len(fitting)  # a lookup can be matched wrongly only once
         if name in sampled:
             weight *= _PLAINLY_WRONG_WEIGHT
-        is_lone = evidence.face.crowd < _CROWD
-        if name in same:
-            weight *= min(2 / len(same), 1)
-        else:
-            weight *= _LONE_OTHERS_WEIGHTS.get(photo.kind, _OTHERS_WEIGHT) if is_lone else _OTHERS_WEIGHT
+        weight *= min(2 / len(same), 1) if name in same else _OTHERS_WEIGHTS.get(photo.kind, _OTHERS_WEIGHT)
         # Of a crowd with no print of their own none is to be named, so the others need not be ruled out.
-        is_bare = photo.kind == "bare_reply" and not is_lone
+        is_bare = photo.kind == "bare_reply" and evidence.face.crowd >= _CROWD
         fit_weight = 0 if is_bare and name not in same else weight
         name_weight = 0 if len(photo.truth) >= _COPIES else weight  # copies are ambiguous, whatever their odds
         yield Pair(name in same, fit_weight, name in same and not is_bare, name_weight, evidence)

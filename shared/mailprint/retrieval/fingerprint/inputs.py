@@ -298,7 +298,7 @@ def _region_doubt(
     # Each letter has a stamp of its own, however common its design. It is glued on, whereas print may slide.
     is_small = region.height < _STAMP_HEIGHT and not region.is_broad
     stamp = is_small * min(2 * region.picture, 1) * min(region.ink / _STAMP_INK, 1)
-    glued = stamp * min(region.sure_ink / _STAMP_INK, 1) * max(1 - 3 * moved_share, 0)
+    glued = stamp * min(region.sure_ink / _STAMP_INK, 1) * region.found_share**2 * max(1 - 3 * moved_share, 0)
     rare = max(1 - region.lost_common * per_lost * (1 - stamp), 0)
     in_view = rare * max(region.lost_from_paper + region.lost_under_ink - place.lost_under_cover, 0)
     elsewhere = log1p(min(in_view, face.new_block / 4))
