@@ -75,7 +75,7 @@ def test_a_blank_lookup_says_so(street):
 
 
 KINDS = ["household", "serial", "franked", "inbound", "reply", "form", "advert"]
-SLID = pytest.mark.xfail(reason="the label slides over other print, which then counts as lost or changed", strict=True)
+SLID = pytest.mark.xfail(reason="print that the sliding label hides or bares still raises too much doubt", strict=True)
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -97,3 +97,28 @@ def test_small_dense_print_is_stored_without_gaps():
     press(sheet, line, 600, 400, 0.85)
     columns = (extract_ink(read_face(Scan(sheet, 200))).picture()[:, 612 : 588 + line.shape[1]] < 255).any(axis=0)
     assert np.convolve(columns, np.ones(12), "valid").min() > 0
+
+
+def regions_at(sheet, x, y):
+    regions = extract_ink(read_face(Scan(on_belt(sheet, 0, 10), 200))).regions
+    shown = (each for each in regions if each.sort is Sort.DARK and each.darkness.any())
+    return [each for each in shown if 0 < x - each.box[0] < each.box[2] and 0 < y - each.box[1] < each.box[3]]
+
+
+def test_a_region_ends_at_the_edge_of_a_label():
+    sheet, lines = np.full((880, 1704), 200, np.uint8), printed(["Ada Lindqvist", "38 Mill Lane"], Typeface(size=3.5))
+    press(sheet, lines, 800 - lines.shape[1], 400, 0.85)
+    sheet[360:520, 800:1200] = 225
+    press(sheet, lines, 832, 400, 0.85)
+    (label,) = regions_at(sheet, 900, 420)
+    assert label.box[0] > 780
+
+
+def test_faint_print_on_a_label_is_not_taken_for_the_grain_of_the_picture_around_it():
+    blots = np.random.default_rng(0).integers(70, 220, (55, 107), np.uint8)
+    sheet = cv2.resize(blots, (1704, 880), interpolation=cv2.INTER_CUBIC)
+    sheet[380:520, 800:1100] = 225
+    press(sheet, printed(["Great offers"], Typeface(size=9)), 200, 100, 0.95)
+    press(sheet, printed(["Ada Lindqvist", "38 Mill Lane", "Harwick"], Typeface(size=3.5)), 825, 400, 0.28)
+    label = min(regions_at(sheet, 900, 450), key=lambda each: each.box[2])
+    assert (label.is_two_toned, label.box[2] < 400) == (False, True)

@@ -10,7 +10,7 @@ from mailprint.retrieval.fingerprint.search import MOST_LISTED, Findings, Weighe
 
 MATCH = 2.2
 """The log-odds from which a letter that has no rival is named: a probability of 0.9."""
-_A_WORD = 5  # square millimetres of ink
+_A_WORD, _A_LINE = 5, 30  # square millimetres of ink
 _A_LABEL = 0.2  # the step in the tone of the ground
 
 
@@ -48,7 +48,7 @@ class Decision:
 def decide(findings: Findings, top: int) -> Decision:
     fits = [each for each in findings.weighed if each.holds_against(findings.weighed[0])]
     could_be = list(dict.fromkeys(each.piece_id for each in (*(fit.suspect for fit in fits), *findings.unsettled)))
-    sure_fits = sum(each.weighing.fit >= MATCH for each in fits)
+    sure_fits = sum(each.weighing.fit >= MATCH and not _is_covered(each) for each in fits)
     is_nameable = bool(fits) and fits[0].weighing.log_odds >= MATCH
     if len(could_be) > 1 and (is_nameable or (sure_fits and sure_fits + len(findings.unsettled) > 1)):
         return Decision(
@@ -59,6 +59,11 @@ def decide(findings: Findings, top: int) -> Decision:
         return Decision("match", listed, listed[0].probability)
     why, closest = _why_not(findings)
     return Decision("no_match", _listed(findings, [], top), reason="unknown", why=why, closest=closest)
+
+
+def _is_covered(weighed: Weighed) -> bool:
+    """Where letters fit only by what they share, what lies under a label may be all that tells them apart."""
+    return sum(min(place.lost_amid, place.lost_under_label) for place in weighed.evidence.places) > _A_LINE
 
 
 def _why_not(findings: Findings) -> tuple[Why, str | None]:
