@@ -47,7 +47,7 @@ def grow(
     fit = _fit(stored, query, middles[first], float(x), float(y), 1.0, 1.0 if may_slip else -1.0, space)
     if fit[SIMILARITY] < SURE and not _is_under_marks(fit[SIMILARITY], fit[GAIN], usual_gain):
         return
-    fits[first] = (*fit, _steering(fit[SIMILARITY]))
+    fits[first] = (*fit, _steering(fit[SIMILARITY], may_slip))
     guides, count, found, trend = np.empty((_Y + 1, len(middles)), np.float32), 1, 1, (0.0, 0.0)
     _note(guides, 0, middles[first], fits[first])
     enough = _WORTH_STRETCHING if may_slip else -1.0
@@ -62,7 +62,7 @@ def grow(
         is_marked = _is_under_marks(similarity, fit[GAIN], max(gain, 0.9 * fits[first, GAIN])) and not strays
         if similarity >= SURE or is_marked:
             steers = similarity >= (_GOOD if strays and not may_slip else SURE) or usual_gain > 0
-            fits[tile], found = (*fit, steers * _steering(similarity)), found + 1
+            fits[tile], found = (*fit, steers * _steering(similarity, may_slip)), found + 1
             if steers:
                 _note(guides, count, middles[tile], fits[tile])
                 count += 1
@@ -92,8 +92,9 @@ def _is_under_marks(similarity: float, gain: float, usual_gain: float) -> bool:
 
 
 @kernel
-def _steering(similarity: float) -> float:
-    return max(similarity - SURE + 0.03, 0.03) ** 2
+def _steering(similarity: float, may_slip: bool) -> float:
+    """A frame or a mark close by pulls a tile aside, and it fits worse. So does one at a slip, which is in its place."""
+    return float(max(similarity - SURE + 0.03, 0.03) ** (2 if may_slip else 4))
 
 
 @kernel
