@@ -259,3 +259,13 @@ def test_journeys_expire_and_counts_stay_for_a_year(history, monkeypatch):
     monkeypatch.setattr(writer, "now_ms", lambda: START + 367 * 24 * HOUR)
     history.writer.expire()
     assert history.rows("counts") == [0]
+
+
+def test_a_search_for_overdue_letters_does_not_go_through_the_others(tmp_path):
+    history, steps = History(f"sqlite:///{tmp_path}/history.db"), []
+    history.write(*(fed(f"letter-{number}", 1) for number in range(2000)), updated("letter-7", 2, due=START + HOUR))
+    with history.engine.begin() as connection:
+        connection.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 1)
+        found = find_letters(connection, FindLetters(state="overdue"))
+    history.engine.dispose()
+    assert ([letter.piece_id for letter in found.letters], len(steps) < 2000) == (["letter-7"], True)

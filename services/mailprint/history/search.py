@@ -63,7 +63,9 @@ def find_letters(connection: Connection, question: FindLetters) -> FoundLetters:
     query = rows_of(leading, at, number).where(
         *(exists().where(*met, table.c.at == at, table.c.number == number) for table, met in others)
     )
-    found = connection.execute(query.order_by(at.desc(), number.desc()).limit(question.limit + 1)).all()
+    # To save sorting a few overdue letters, SQLite would go through all letters by time. It cannot do so by a sum.
+    newest = at + 0 if question.state == "overdue" and size(leading) < _MANY else at
+    found = connection.execute(query.order_by(newest.desc(), number.desc()).limit(question.limit + 1)).all()
     page = found[: question.limit]
     families = read_families(connection, tables.feeds.c.number, [row.number for row in page])
     letters = {letter.number: letter for family in families.values() for letter in letters_of(family)}
