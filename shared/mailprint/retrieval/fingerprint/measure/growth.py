@@ -93,7 +93,7 @@ def _is_under_marks(similarity: float, gain: float, usual_gain: float) -> bool:
 
 @kernel
 def _steering(similarity: float, may_slip: bool) -> float:
-    """A frame or a mark close by pulls a tile aside, and it fits worse. So does one at a slip, which is in its place."""
+    """A tile that a frame or a mark pulls aside fits worse. So does one at a slip, though it is in its place."""
     return float(max(similarity - SURE + 0.03, 0.03) ** (2 if may_slip else 4))
 
 
