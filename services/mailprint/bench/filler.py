@@ -104,11 +104,11 @@ class Filler:
         """Stands in for the anchor service, which must not run, and would take an hour to seal a million letters."""
         while not hold_lease(store, _TERM, _FILLING_MS, take=True):
             time.sleep(0.2)
-        segments = progress(self._stored(store), math.ceil(self.count / largest_segment(self.count)), "Writing filler")
+        segments = progress(self.stored(store), math.ceil(self.count / largest_segment(self.count)), "Writing filler")
         Indexer(settings, store, lambda _: True).replace_index(_TERM, ((each, False) for each in segments))
         hold_lease(store, _TERM, 1, take=False)
 
-    def _stored(self, store: Store) -> Iterator[Segment]:
+    def stored(self, store: Store) -> Iterator[Segment]:
         """Writes the records straight to Redis, a slice at a time, and gives their index."""
         for some in self.slices():
             now, piece_ids = store.now_ms(), list(map(filler_id, some.numbers))
