@@ -30,7 +30,9 @@ class Standings(BaseModel):
                 for (machine, kind), count in bucket.counts.items():
                     by_machine[machine][kind] = count
                 for machine, counts in by_machine.items():
-                    self.machines.setdefault(machine, Standing()).add(bucket.start_ms, counts)
+                    standing = self.machines.setdefault(machine, Standing())
+                    if bucket.start_ms >= standing.accepted_until:
+                        standing.add(bucket.start_ms, counts)
 
     def drop_silent(self, now: int) -> None:
         heard_since = now - LISTED_FOR_MS
@@ -77,10 +79,11 @@ def accept_machine(store: Store, name: str) -> bool:
     """Ends its warnings, and takes its present share as its usual one. False if it has no warning."""
     while True:
         saved = standings.read(store)
-        found = _parse(saved)
-        found.add(HourOfCounts(store).read())
-        if name not in found.machines or not found.machines[name].warnings:
+        found, latest = _parse(saved), _parse(saved)
+        latest.add(HourOfCounts(store).read())
+        if not (standing := latest.machines.get(name)) or not standing.warnings:
             return False
-        found.machines[name].accept()
+        standing.accept()
+        standing.accepted_until, found.machines[name] = latest.counted_until, standing
         if standings.replace(store, saved, found.model_dump_json().encode()):
             return True

@@ -62,6 +62,8 @@ class Shortfall(BaseModel):
 
 class Standing(BaseModel):
     last_heard_at: int = 0
+    accepted_until: int = 0
+    """Its results before then are in it already, though those of other machines may not be counted yet."""
     usual: Share = Field(default_factory=Share)
     """Of its lookups that were identified, leaving out those that led to a warning or were made under one."""
     least_identified: float = LEAST_IDENTIFIED
