@@ -48,7 +48,7 @@ def test_a_new_machine_that_identifies_nothing_is_a_warning_until_it_is_accepted
 def test_refused_lookups_count_against_their_machine_and_can_be_replayed_or_discarded(site, client, api, page):
     first, second = site.new_letter()
     client.store(first)
-    for number in range(42):
+    for number in reversed(range(42)):  # a warning counts from the first refusal
         if number < 2:
             client.lookup(second, machine="garbled")
         else:
