@@ -1,6 +1,7 @@
 """What tells letters apart, on the project's own simulator."""
 
 from dataclasses import replace
+from itertools import product
 
 import cv2
 import numpy as np
@@ -78,8 +79,9 @@ KINDS = ["household", "serial", "franked", "inbound", "reply", "form", "advert"]
 SLID = pytest.mark.xfail(reason="print that the sliding label hides or bares still raises too much doubt", strict=True)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-@pytest.mark.parametrize("kind", [*KINDS, pytest.param("magazine", marks=SLID)])
+@pytest.mark.parametrize(
+    ("kind", "seed"), [*product(KINDS, (1, 2)), ("magazine", 1), pytest.param("magazine", 2, marks=SLID)]
+)
 def test_a_letter_is_told_from_its_mailing_wherever_they_differ(kind, seed):
     cover = envelope(kind, seed)
     crowd = Index({number: seen(cover.letter(number), seed=number) for number in range(8) if number != 2})

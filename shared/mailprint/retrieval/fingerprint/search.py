@@ -102,6 +102,7 @@ class Search:
         self._opened = cache(Ink.from_bytes)
         self._weighed: dict[str, Weighed] = {}
         self._unsettled: dict[str, Suspect] = {}
+        self._put_off: dict[str, Suspect] = {}
         self.leads = Leads()
         self.comparisons: dict[str, Comparison] = {}
 
@@ -113,6 +114,9 @@ class Search:
             self._measure_the_most_alike()
         if self._fits():
             self._seek_twins()
+        for suspect in self._put_off.values():  # possible twins with few codes, which a full list can do without
+            if self._standing <= MOST_LISTED:
+                self._measure(suspect)
         self._look_where_others_differ()
         if fits := self._fits():
             for piece_id in self.leads.differing_like(fits[0].evidence):
@@ -225,6 +229,9 @@ class Search:
             if name not in self._weighed:
                 if self._budget.is_spent or (fits >= _MOST_PROVEN and self._has_as_many_codes(suspect)):
                     self._unsettled[name] = suspect
+                elif fits >= _MOST_PROVEN:
+                    self._put_off[name] = suspect
+                    continue
                 else:
                     self._measure(suspect)
             stands = name in self._unsettled or any(each.suspect.piece_id == name for each in self._fits())
