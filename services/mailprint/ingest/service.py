@@ -45,11 +45,11 @@ class Ingest:
     def tick(self) -> None:
         if self._paused:
             self._paused = not upkeep.has_room(self._store)
-        else:
-            self._progress.sample()
 
     def settle(self) -> None:
         self._progress.note_if_caught_up()
+        if not self._paused:
+            self._progress.sample()
 
     def use_quiet(self) -> bool:
         return False
