@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import batched, chain, islice
+from itertools import batched, chain
 
 import msgpack
 
@@ -24,9 +24,9 @@ from mailprint.runtime.settings import PREFIX, load_settings
 
 _HOUR_MS = 3_600_000
 _SPAN_MS, _SHIFT_MS = 64 * _HOUR_MS, 8 * _HOUR_MS
-_THROUGH_THE_QUEUE = 15_000  # letters
+_THROUGH_THE_QUEUE = 30_000  # letters
 _BETWEEN_PASSES = 3000  # letters, so that each event of a letter meets it in the database and not in its batch
-_AT_ONCE = 2000
+_AT_ONCE, _FILLED_AT_ONCE = 2000, 20_000
 
 
 @dataclass(frozen=True)
@@ -37,15 +37,13 @@ class HistoryReport:
     answers_ms: dict[str, float]
 
 
-def _events(letters: int, end: int) -> Iterator[tuple[str, Event]]:
-    """Each letter is stored and, but for one in fifty, seen again and delivered."""
-    for turn in range(letters):
-        now = end - _SPAN_MS + turn * _SPAN_MS // letters
-        for stage, (key, number) in enumerate(
-            zip(("piece.stored", "lookup.match", "piece.updated"), range(turn, -1, -_BETWEEN_PASSES), strict=False)
-        ):
-            if stage and number % 50 == 0:
+def _events(letters: int, end: int, numbers: range, apart: int) -> Iterator[tuple[str, Event]]:
+    """Each letter is stored and, but for one in fifty, seen again and delivered. `apart` letters come in between."""
+    for turn in range(numbers.start, numbers.stop + 2 * apart):
+        for stage, key in enumerate(("piece.stored", "lookup.match", "piece.updated")):
+            if (number := turn - stage * apart) not in numbers or (stage and number % 50 == 0):
                 continue
+            now = end - _SPAN_MS + min(number + stage * _BETWEEN_PASSES, letters) * _SPAN_MS // letters
             event: Event = {
                 "event_id": event_id(stage, number),
                 "status": key.partition(".")[2],
@@ -63,11 +61,12 @@ def _events(letters: int, end: int) -> Iterator[tuple[str, Event]]:
 def measure_history(system: System, letters: int, progress: Progress) -> HistoryReport:
     service, end = next(each for each in system.services if each.role == "history"), now_ms()
     service.stop()
-    events, directly = _events(letters, end), 3 * max(letters - _THROUGH_THE_QUEUE - _BETWEEN_PASSES, 0) * 148 // 150
+    directly = max(letters - _THROUGH_THE_QUEUE, 0)
     writer = Writer(open_database(service.env[f"{PREFIX}HISTORY_URL"]), load_settings())
-    batches = batched(islice(events, directly), 10 * _AT_ONCE, strict=False)
-    for batch in progress(batches, directly // (10 * _AT_ONCE), "Writing the history"):
-        writer.write(batch)
+    starts = range(0, directly, _FILLED_AT_ONCE)
+    for first in progress(starts, len(starts), "Writing the history"):
+        writer.write(list(_events(letters, end, range(first, min(first + _FILLED_AT_ONCE, directly)), apart=0)))
+    events = _events(letters, end, range(directly, letters), _BETWEEN_PASSES)
     with Link(system.endpoints.amqp_url) as link, Client(system.endpoints.amqp_url, timeout=600) as client:
         last = {
             "event_id": "0",

@@ -1,16 +1,19 @@
 """Opens SQLite or PostgreSQL, and hides the little in which they differ."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import Connection, Engine, Table, bindparam, create_engine, event, make_url
+from sqlalchemy import Column, Connection, Dialect, Engine, Table, bindparam, create_engine, event, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError
 
+from mailprint.history.tables import AnyText, text_as_bytes
 from mailprint.runtime.errors import UserError
 
 Row = dict[str, Any]
@@ -28,7 +31,7 @@ def open_database(address: str) -> Engine:
         ) from None
     if url.get_backend_name() != "sqlite":
         timeouts = {"connect_timeout": 5, "tcp_user_timeout": 30_000}
-        return create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=timeouts)
+        return create_engine(url, hide_parameters=True, paramstyle="format", pool_pre_ping=True, connect_args=timeouts)
     if not url.database or url.database == ":memory:":
         raise UserError(
             "MAILPRINT_HISTORY_URL: give the database's file, as in sqlite:////var/lib/mailprint/history.db"
@@ -66,16 +69,25 @@ def drop_remains(engine: Engine) -> None:
 
 def put(connection: Connection, table: Table, rows: Sequence[Row], adding: bool = False) -> None:
     """Inserts rows. One that is there already is replaced, or with `adding` has the numbers added to its own."""
-    if not rows:
-        return
-    insert = (sqlite if connection.dialect.name == "sqlite" else postgresql).insert(table)
+    if rows:  # straight to the driver, since SQLAlchemy would take longer over each row than the database does
+        columns = [_as_kept(column, map(itemgetter(column.name), rows)) for column in table.columns]
+        connection.exec_driver_sql(_upsert(connection.dialect, table, adding), list(zip(*columns, strict=True)))
+
+
+@cache
+def _upsert(dialect: Dialect, table: Table, adding: bool) -> str:
+    insert = (sqlite if dialect.name == "sqlite" else postgresql).insert(table)
     others = [column for column in table.columns if not column.primary_key]
     values = {each.name: each + insert.excluded[each.name] if adding else insert.excluded[each.name] for each in others}
     key = list(table.primary_key)
-    connection.execute(
-        insert.on_conflict_do_update(index_elements=key, set_=values) if values else insert.on_conflict_do_nothing(),
-        rows,
+    upsert = (
+        insert.on_conflict_do_update(index_elements=key, set_=values) if values else insert.on_conflict_do_nothing()
     )
+    return str(upsert.compile(dialect=dialect))
+
+
+def _as_kept(column: Column[Any], values: Iterable[Any]) -> Iterable[Any]:
+    return map(text_as_bytes, values) if isinstance(column.type, AnyText) else values
 
 
 def remove(connection: Connection, table: Table, rows: Sequence[Row]) -> None:

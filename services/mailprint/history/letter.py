@@ -1,6 +1,6 @@
 """Makes letters of the steps that are kept with their ids. The order in which those came does not matter."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -57,8 +57,8 @@ class Letter:
     def captured_at(self) -> int:
         return int(self.first_passes[0]["captured_at"])
 
-    def steps(self, *kinds: str) -> Iterator[tuple[str, Step]]:
-        return ((feed.piece_id, step) for feed in self.feeds for step in feed.steps if step["kind"] in kinds)
+    def steps(self, *kinds: str) -> list[tuple[str, Step]]:
+        return [(feed.piece_id, step) for feed in self.feeds for step in feed.steps if step["kind"] in kinds]
 
     @cached_property
     def sightings(self) -> list[Sighting]:

@@ -1,6 +1,5 @@
 """The rows by which a letter is found and counted."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from mailprint.history.database import Row
@@ -18,25 +17,27 @@ class Listing:
     machine: str
     row: Row
     """Of `letters`."""
-    tags: frozenset[tuple[str, int, int, str]]
+    tags: set[tuple[str, int, int, str]]
 
 
 def shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_TAG else f"{text[:_LONGEST_TAG]}… {digest(text.encode()).hex()}"
 
 
-def _tags(letter: Letter) -> Iterator[tuple[str, str | None]]:
-    yield from ((METADATA + key, as_text(value)) for key, value in letter.state.metadata.items())
-    yield from ((MACHINE, fed.get("machine")) for fed in letter.first_passes)
-    yield from ((MACHINE, each.machine) for each in letter.sightings)
-    yield TRAY, letter.state.tray
+def _tags(letter: Letter) -> list[tuple[str, str | None]]:
+    return [
+        *[(METADATA + key, as_text(value)) for key, value in letter.state.metadata.items()],
+        *[(MACHINE, fed.get("machine")) for fed in letter.first_passes],
+        *[(MACHINE, each.machine) for each in letter.sightings],
+        (TRAY, letter.state.tray),
+    ]
 
 
 def listing_of(letter: Letter) -> Listing:
     at, number, state, sightings = letter.captured_at, letter.number, letter.state, letter.sightings
     announced = {step["due"] for _, step in letter.steps("overdue")}
     open_due, delivered_at = None if state.closed else state.due, letter.delivered_at
-    matches = len(list(letter.steps("sighted")))
+    matches = len(letter.steps("sighted"))
     row = {
         "at": at,
         "number": number,
@@ -51,9 +52,7 @@ def listing_of(letter: Letter) -> Listing:
         "gaps_ms": max(sightings[-1].captured_at - at, 0) if sightings else 0,
         "delivery_ms": max(delivered_at - at, 0) if delivered_at else 0,
         "matches": matches,
-        "lookups": matches + len(list(letter.steps("one_of_several"))),
+        "lookups": matches + len(letter.steps("one_of_several")),
     }
-    tags = frozenset(
-        (shortened(name), at, number, shortened(value)) for name, value in _tags(letter) if value is not None
-    )
+    tags = {(shortened(name), at, number, shortened(value)) for name, value in _tags(letter) if value is not None}
     return Listing(letter.first_passes[0].get("machine", ""), row, tags)

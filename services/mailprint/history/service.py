@@ -1,5 +1,6 @@
 """The history service's process. Several may run: all answer questions, and one writes."""
 
+import gc
 import logging
 import threading
 import time
@@ -31,7 +32,9 @@ from mailprint.store.connection import Store, StoreDown
 from mailprint.worker.outages import keep_connected
 
 WRITTEN = Counter("mailprint_history_events", "Events that were written to the history.")
-BATCH, GATHER_S, CHORES_S = 2000, 0.05, 1.0
+BATCH, CHORES_S = 2000, 1.0
+_GATHER_S, _GATHER_IN_A_STREAM_S = 0.05, 0.25  # a transaction costs as much as thirty events
+_OBJECTS_TO_A_COLLECTION = 200_000  # about a batch; by default its objects would be walked dozens of times
 _LOCK = f"{topology.HISTORY}.lock"
 _BACKFILLED = {"name": "backfilled"}
 log = logging.getLogger(__name__)
@@ -90,12 +93,13 @@ class History:
             put(connection, tables.milestones, [_BACKFILLED])
 
     def _follow(self, link: Link) -> None:
-        link.consume(topology.HISTORY, BATCH)
-        next_chores = 0.0
+        link.consume(topology.HISTORY, 2 * BATCH)  # the broker sends the next batch while one is written
+        next_chores, gather_s = 0.0, _GATHER_S
         while not self._life.stopping.is_set():
-            gathered_by = time.monotonic() + GATHER_S
+            gathered_by = time.monotonic() + gather_s
             while len(link.inbox) < BATCH and (left := gathered_by - time.monotonic()) > 0:
                 link.pump(left)
+            gather_s = _GATHER_IN_A_STREAM_S if link.inbox else _GATHER_S
             self._write_inbox(link)
             if time.monotonic() >= next_chores:
                 self._announce_overdue(link)
@@ -143,6 +147,8 @@ def serve(settings: Settings) -> None:
     if not settings.history_url:
         raise UserError("set MAILPRINT_HISTORY_URL, to postgresql://user:password@host/name or sqlite:///file")
     engine, store = open_database(settings.history_url.get_secret_value()), Store(settings)
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_TO_A_COLLECTION)
     with running("history", settings) as life:
         answering = partial(answer_questions, life, engine, store)
         threading.Thread(target=keep_connected, args=(life, settings, store, answering), daemon=True).start()

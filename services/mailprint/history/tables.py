@@ -13,13 +13,17 @@ MEASURES = (*LETTER_MEASURES, *LOOKUP_MEASURES, "refused")
 TABLES = MetaData()
 
 
+def text_as_bytes(text: str | None) -> bytes | None:
+    return None if text is None else text.encode()
+
+
 class AnyText(TypeDecorator[str]):
     """Kept as bytes, since PostgreSQL's text cannot hold every character."""
 
     impl, cache_ok = LargeBinary, True
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> bytes | None:
-        return None if value is None else value.encode()
+        return text_as_bytes(value)
 
     def process_result_value(self, value: Any, dialect: Dialect) -> str | None:
         return None if value is None else str(value, "utf-8")

@@ -44,7 +44,9 @@ def plain(value: object) -> str:
 
 def as_text(value: Any) -> str:
     """A value of the metadata as a person would type it, to search for it."""
-    value = value if type(value) is str else jsonable(value)
+    if type(value) in (str, int):
+        return str(value)
+    value = jsonable(value)
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
