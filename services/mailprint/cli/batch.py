@@ -21,6 +21,7 @@ from mailprint.messages.events import AnyEvent, LookupAnswered, PieceStored, Rej
 from mailprint.messages.fields import MAX_BODY_BYTES
 from mailprint.messages.formats import json_line, plain
 from mailprint.messages.requests import Capture, Lookup
+from mailprint.runtime.clock import now_ms
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.manifest import Row
 
@@ -126,9 +127,9 @@ def progress_bar() -> Progress:
 
 
 def _answers(client: Client, jobs: Sequence[Job]) -> Iterator[AnyEvent]:
-    requests, sent = tee(map(Job.with_image, jobs))
+    (requests, sent), asked_at = tee(map(Job.with_image, jobs)), now_ms()
     for request, answer in zip(sent, client.ask_all(requests), strict=True):
-        yield up_to_date(client, request, answer)
+        yield up_to_date(client, request, answer, asked_at)
 
 
 def run(client: Client, jobs: Sequence[Job], as_json: bool) -> None:

@@ -18,6 +18,7 @@ from mailprint.intake.requests import Recipe
 from mailprint.messages.fields import MAX_BODY_BYTES
 from mailprint.messages.formats import plain
 from mailprint.messages.requests import Capture
+from mailprint.runtime.clock import now_ms
 from mailprint.vision.decode import decode_image
 from mailprint.vision.errors import BadImage, ImageRefused
 
@@ -125,9 +126,10 @@ class Intake:
                         requests[drop] = request
                 except ValueError as fault:
                     self._set_aside(drop, {"status": "rejected", "reason": "bad_message", "detail": str(fault)})
+        asked_at = now_ms()
         answers = list(self._client.ask_all(requests.values()))
         for (drop, request), answer in zip(requests.items(), answers, strict=True):
-            event = up_to_date(self._client, request, answer).to_map()
+            event = up_to_date(self._client, request, answer, asked_at).to_map()
             if event.get("reason") != "ingest_behind":  # which is not final
                 with self._minding():
                     self._set_aside(drop, event)

@@ -19,12 +19,13 @@ def lookup_id_for(image: bytes, machine: object, captured_at: object) -> str:
     return FILE_ID_PREFIX + event_id(digest(image), str(named), str(captured_at))
 
 
-def up_to_date(client: Client, request: Request, answer: AnyEvent) -> AnyEvent:
+def up_to_date(client: Client, request: Request, answer: AnyEvent, asked_at: int) -> AnyEvent:
     """The answer, or a better one if the store has changed since this file was first looked up in vain.
 
     A saved answer stands, so the better one needs another id. That follows from its outcome, and so is also used once.
     """
-    if not (isinstance(request, Lookup) and request.lookup_id.startswith(FILE_ID_PREFIX) and _is_open(answer)):
+    is_a_files = isinstance(request, Lookup) and request.lookup_id.startswith(FILE_ID_PREFIX)
+    if not (is_a_files and _was_left_open(answer, asked_at)):
         return answer
     (now,) = client.ask_all([request.model_copy(update={"record": False})])
     if not isinstance(now, LookupAnswered) or now.event_id == answer.event_id:
@@ -33,6 +34,8 @@ def up_to_date(client: Client, request: Request, answer: AnyEvent) -> AnyEvent:
     return renewed
 
 
-def _is_open(answer: AnyEvent) -> bool:
-    """It is saved, and names no letter."""
-    return answer.status in ("ambiguous", "no_match") and getattr(answer, "reason", None) != "ingest_behind"
+def _was_left_open(answer: AnyEvent, asked_at: int) -> bool:
+    """It names no letter, and had been saved before this time."""
+    if not isinstance(answer, LookupAnswered) or answer.status not in ("ambiguous", "no_match"):
+        return False
+    return answer.reason != "ingest_behind" and (answer.recorded_at or 0) < asked_at
