@@ -27,7 +27,7 @@ def read_json(data: bytes | str) -> Any:
     data = data.encode(errors="surrogatepass") if isinstance(data, str) else data
     if len(data) > MAX_JSON_BYTES:
         raise Refusal("too_large", f"the body has {len(data)} bytes, and holds more than the limit of 15 MiB")
-    if data.count(b",") > _MOST_JSON_VALUES:
+    if len(data) - len(data.replace(b",", b"")) > _MOST_JSON_VALUES:  # `count` is slower than parsing an image
         raise Refusal("bad_message", f"the body has more than {_MOST_JSON_VALUES:,} values")
     try:
         return json.loads(data)
