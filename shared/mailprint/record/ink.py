@@ -45,9 +45,9 @@ class Region:
     """So are kept the grain and the shapes of pictures, which hold no fine print."""
 
     @classmethod
-    def of(cls, box: Box, sort: Sort, contrast: int, tones: Pixels) -> Region:
-        region = cls(box, sort, contrast, compress(tones), not (tones[::2] == 1).any())
-        vars(region)["darkness"] = tones * _TONE  # fills the cache: the index's codes are made from it next
+    def of(cls, box: Box, sort: Sort, contrast: int, tones: Pixels, compressed: bytes | None = None) -> Region:
+        region = cls(box, sort, contrast, compressed or compress(tones), not (tones[::2] == 1).any())
+        vars(region)["darkness"] = tones * _TONE  # fills the cache, since it is needed next
         return region
 
     @cached_property
@@ -121,7 +121,7 @@ class Ink:
                 start += _REGION.size + length
                 box, compressed = (x, y, width, height), bytes(data[start - length : start])
                 if version == 1:  # it did not note which regions have two tones
-                    regions.append(Region.of(box, sort, contrast, expand(compressed, height, width)))
+                    regions.append(Region.of(box, sort, contrast, expand(compressed, height, width), compressed))
                 else:
                     regions.append(Region(box, sort, contrast, compressed, bool(flagged_sort & _TWO_TONED)))
         except struct.error as error:
