@@ -12,7 +12,8 @@ from mailprint.retrieval.fingerprint.budget import Budget
 from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence, SpotFact
 from mailprint.retrieval.fingerprint.index.holders import OPEN
 from mailprint.retrieval.fingerprint.measure.query import Query
-from mailprint.retrieval.fingerprint.search import COULD_BE, Search
+from mailprint.retrieval.fingerprint.search import search
+from mailprint.retrieval.fingerprint.suspects import COULD_BE, Suspects
 from mailprint.retrieval.fingerprint.weigh import Scales, Weighing
 from mailprint.retrieval.lookup import LooseLetter, describe
 from mailprint.retrieval.segment import Segment
@@ -34,9 +35,13 @@ _ROUND = 20
 _SPECIAL_DAYS: Mapping[int, tuple[Kind, float]] = {3: ("magazine", 0.2), 13: ("bare_reply", 1)}
 _KINDS = [kind for kind, count in (*EVERY_KIND.items(), *_HARD_KINDS.items()) for _ in range(count)]
 _PLAINLY_WRONG_KEPT, _PLAINLY_WRONG_WEIGHT = 0.15, 2  # a few stand for the rest
-_UNANSWERABLE_WEIGHT = 0.15  # the simulator has far more of these than a centre does
-_OTHERS_WEIGHT = 0.5  # the examples have far more look-alikes that were never stored than a centre does
-_OTHERS_WEIGHTS = {"bare_reply": 1.2, "magazine": 1.5, "advert": 1}  # but few that a stamp or a label tells apart
+# The examples have far more look-alikes that were never stored than a centre does, and far more hidden addresses.
+_OTHERS_WEIGHT, _UNANSWERABLE_WEIGHT = 0.16, 0.07
+# But they have few that only a glyph, a stamp or a label tells apart.
+_OTHERS_WEIGHTS = {"bare_reply": 1.2, "magazine": 0.9} | dict.fromkeys(
+    ("advert", "household", "every_house", "serial", "franked"), 0.5
+)
+_PRINTED_ALL_OVER, _LONE_WEIGHT = ("magazine", "advert"), 3.5  # with no crowd, nothing shows which print is theirs
 _CROWD = 2
 _UNRECOGNISED = 0.1  # the share of the true letter that was found, where the view is wrong
 
@@ -63,7 +68,7 @@ class Guess(Scales):
         spots, none = tuple(map(self.spot_weights, evidence.regions)), np.zeros(len(evidence.regions), np.float32)
         face = evidence.face
         sibling = -0.1 * (face.crowd >= _CROWD and face.common_share > 0.75)  # so that its look-alikes are measured
-        return Weighing(-float(np.logaddexp(0, 4 - 8 * face.found_share)), sibling, none, spots, none)
+        return Weighing(-float(np.logaddexp(0, 4 - 8 * face.found_share)), sibling, none, spots)
 
 
 def day_of_mail(seed: int, number: int) -> tuple[list[FirstPass], list[SecondPass]]:
@@ -111,17 +116,17 @@ def examples(seed: int, number: int) -> list[Pair]:
     inks, pairs = {letter.piece_id: letter.ink for letter in letters}, list[Pair]()
     for photo in (photo for photo in second if "wrong_dpi" not in photo.conditions):
         query = Query(read_face(decode_image(photo.image, photo.dpi)))
-        search = Search(query, segments, lambda *_: inks, OPEN, Guess({}), Budget())
-        search.run(1)
+        suspects = Suspects(query, segments, lambda *_: inks, OPEN, Guess({}), Budget())
+        search(suspects, 1)
         measured, sampled = {}, set()
-        for piece_id, comparison in search.comparisons.items():
+        for piece_id, comparison in suspects.comparisons.items():
             if piece_id not in photo.truth and not comparison.is_complete:
                 if rng.random() > _PLAINLY_WRONG_KEPT:
                     continue
                 sampled.add(piece_id)
             while not comparison.is_complete:
                 comparison.advance()
-            comparison.look_at(search.leads.disputed(piece_id))
+            comparison.look_at(suspects.leads.disputed(piece_id))
             measured[piece_id] = comparison.evidence()
         pairs += labelled(photo, measured, sampled)
     return pairs
@@ -133,12 +138,16 @@ def labelled(photo: SecondPass, measured: Mapping[str, Evidence], sampled: Colle
     for name, evidence in measured.items():
         if name in same and evidence.face.found_share <= _UNRECOGNISED:
             continue
-        weight = _UNANSWERABLE_WEIGHT if set(photo.conditions) & set(UNANSWERABLE) else 1
+        if set(photo.conditions) & set(UNANSWERABLE):
+            weight = _UNANSWERABLE_WEIGHT
+        else:
+            weight = min(2 / len(same), 1) if name in same else _OTHERS_WEIGHTS.get(photo.kind, _OTHERS_WEIGHT)
         if name in fitting and not same:
             weight /= len(fitting)  # a lookup can be matched wrongly only once
+        if name not in same and photo.kind in _PRINTED_ALL_OVER and evidence.face.crowd < _CROWD:
+            weight *= _LONE_WEIGHT
         if name in sampled:
             weight *= _PLAINLY_WRONG_WEIGHT
-        weight *= min(2 / len(same), 1) if name in same else _OTHERS_WEIGHTS.get(photo.kind, _OTHERS_WEIGHT)
         # Of a crowd with no print of their own none is to be named, so the others need not be ruled out.
         is_bare = photo.kind == "bare_reply" and evidence.face.crowd >= _CROWD
         fit_weight = 0 if is_bare and name not in same else weight

@@ -12,13 +12,12 @@ from torch import Tensor, nn
 from mailprint.record.arrays import Pixels
 from mailprint.retrieval.fingerprint.decide import MATCH
 from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, inputs_of, spot_inputs
-from mailprint.retrieval.fingerprint.weigh import LEAST_SUPPORT
 from mailprint.runtime.parallel import in_parallel
 from training.pairs import Pair, examples
 
 _RATE, _DECAY = 2e-2, 0.05
 _LEAST_WEIGHT_OF_A_CHANGE = 1.1  # a spot's doubt grows at least this much with its log-odds, in any setting
-_MEMBERS, _UNITS = 4, 48
+_MEMBERS, _UNITS = 6, 48
 _BATCH = 256
 _HELD_OUT = 0.1
 _JITTER = 0.12  # in standard deviations of each input, so that no fine detail of the simulator can be learned
@@ -27,7 +26,6 @@ _JITTER = 0.12  # in standard deviations of each input, so that no fine detail o
 @dataclass(frozen=True)
 class Batch:
     regions: Tensor
-    supports: Tensor
     spots: Tensor
     faces: Tensor
     siblings: Tensor
@@ -41,11 +39,11 @@ class Batch:
 
     @classmethod
     def of(cls, pairs: Sequence[Pair]) -> Batch:
-        regions, supports, faces, siblings = zip(*(inputs_of(pair.evidence) for pair in pairs), strict=True)
+        regions, faces, siblings = zip(*(inputs_of(pair.evidence) for pair in pairs), strict=True)
         spots = [np.concatenate([spot_inputs(region) for region in pair.evidence.regions]) for pair in pairs]
         owners = (np.repeat(np.arange(len(pairs)), [len(rows) for rows in table]) for table in (regions, spots))
         truths = [(pair.is_same, pair.fit_weight, pair.is_to_be_named, pair.name_weight) for pair in pairs]
-        tables = map(np.concatenate, (regions, supports, spots, faces, siblings))
+        tables = map(np.concatenate, (regions, spots, faces, siblings))
         return cls(*map(torch.from_numpy, (*tables, *owners, *np.array(truths, np.float32).T.copy())))
 
 
@@ -54,9 +52,7 @@ class MonotoneHead(nn.Module):
         super().__init__()
         self.directions = torch.tensor(list(DIRECTIONS[head].values()))
         self.direct = torch.tensor([_LEAST_WEIGHT_OF_A_CHANGE * (name == "CHANGED") for name in DIRECTIONS[head]])
-        is_measured = inputs.any(0)  # the support is not known yet
-        self.mean = torch.where(is_measured, inputs.mean(0), 1)
-        self.deviation = torch.where(is_measured, inputs.std(0).clamp(0.15), 0.7)
+        self.mean, self.deviation = inputs.mean(0), inputs.std(0).clamp(0.15)
         self.first, self.second, self.last = (
             nn.Linear(len(self.mean), _UNITS),
             nn.Linear(_UNITS, _UNITS),
@@ -104,19 +100,10 @@ class Member(nn.Module):
         super().__init__()
         self.spot, self.face = MonotoneHead("spot", sample.spots, -6), MonotoneHead("face", sample.faces, -3)
         self.sibling = MonotoneHead("sibling", sample.siblings, -4)
-        self.region, self.support = (
-            MonotoneHead("region", sample.regions, -5),
-            MonotoneHead("support", sample.supports, -1),
-        )
+        self.region = MonotoneHead("region", sample.regions, -5)
 
     def heads(self) -> dict[Head, MonotoneHead]:
-        return {
-            "spot": self.spot,
-            "region": self.region,
-            "face": self.face,
-            "sibling": self.sibling,
-            "support": self.support,
-        }
+        return {"spot": self.spot, "region": self.region, "face": self.face, "sibling": self.sibling}
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The doubt that the query shows the letter or its twin, and that it shows the letter itself."""
@@ -124,13 +111,9 @@ class Member(nn.Module):
         def summed(values: Tensor, owners: Tensor) -> Tensor:
             return torch.zeros(len(batch.is_same)).index_add(0, owners, values)
 
-        squares = summed(self.support(batch.supports) ** 2, batch.region_owners)
-        support = squares.clamp(min=LEAST_SUPPORT**2).sqrt().log1p()[:, None]
-        regions = torch.cat([batch.regions[:, :-1], support[batch.region_owners]], dim=1)
-        doubt = summed(self.region(regions), batch.region_owners) + summed(self.spot(batch.spots), batch.spot_owners)
-        doubt = doubt + self.face(torch.cat([batch.faces[:, :-1], support], dim=1))
-        sibling = self.sibling(torch.cat([batch.siblings[:, :-1], support], dim=1))
-        return doubt, doubt + sibling
+        doubt = summed(self.region(batch.regions), batch.region_owners) + self.face(batch.faces)
+        doubt = doubt + summed(self.spot(batch.spots), batch.spot_owners)
+        return doubt, doubt + self.sibling(batch.siblings)
 
 
 def _log_odds(doubt: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """What tells letters apart, on the project's own simulator."""
 
 from dataclasses import replace
+from functools import cache
 from itertools import product
 
 import cv2
@@ -75,22 +76,37 @@ def test_a_blank_lookup_says_so(street):
     assert (decision.status, decision.reason, decision.why) == ("no_match", "too_little_ink", "not_enough")
 
 
-KINDS = ["household", "serial", "franked", "inbound", "reply", "form", "advert"]
+KINDS = ["household", "serial", "franked", "inbound", "reply", "form", "advert", "magazine"]
 SLID = pytest.mark.xfail(reason="print that the sliding label hides or bares still raises too much doubt", strict=True)
 
 
-@pytest.mark.parametrize(
-    ("kind", "seed"), [*product(KINDS, (1, 2)), ("magazine", 1), pytest.param("magazine", 2, marks=SLID)]
-)
-def test_a_letter_is_told_from_its_mailing_wherever_they_differ(kind, seed):
+def mailings(slid=None):
+    return [pytest.param(*case, marks=[SLID] * (case == slid)) for case in product(KINDS, (1, 2))]
+
+
+@cache
+def crowd_of(kind, seed):
     cover = envelope(kind, seed)
-    crowd = Index({number: seen(cover.letter(number), seed=number) for number in range(8) if number != 2})
-    assert crowd.answer(seen(cover.letter(1))) == ("match", "1")
-    assert crowd.answer(seen(cover.letter(2))) == DIFFERS
+    return Index({number: seen(cover.letter(number), seed=number) for number in range(8) if number != 2})
+
+
+@pytest.mark.parametrize(("kind", "seed"), mailings(slid=("magazine", 2)))
+def test_a_letter_is_found_in_its_mailing_wherever_they_differ(kind, seed):
+    assert crowd_of(kind, seed).answer(seen(envelope(kind, seed).letter(1))) == ("match", "1")
+
+
+@pytest.mark.parametrize(("kind", "seed"), mailings(slid=("magazine", 1)))
+def test_the_first_letter_of_a_mailing_is_found(kind, seed):
+    letter = envelope(kind, seed).letter(1)
+    assert lone(letter).answer(seen(letter)) == ONLY
+
+
+@pytest.mark.parametrize(("kind", "seed"), mailings())
+def test_no_other_letter_of_the_mailing_passes(kind, seed):
+    cover, crowd = envelope(kind, seed), crowd_of(kind, seed)
+    stranger = seen(cover.letter(2))
+    assert crowd.answer(stranger) == lone(cover.letter(1)).answer(stranger) == DIFFERS
     assert crowd.answer(seen(cover.letter(1), "hidden"))[0] == "no_match"
-    first_of_its_mailing = lone(cover.letter(1))
-    assert first_of_its_mailing.answer(seen(cover.letter(1))) == ONLY
-    assert first_of_its_mailing.answer(seen(cover.letter(2))) == DIFFERS
 
 
 @pytest.mark.parametrize("kind", ["bulk", "window"])

@@ -36,9 +36,7 @@ def test_the_scales_give_the_trained_models_log_odds():
     scales, sample = shipped_scales(), np.load(TRAINING / "scales-sample.npz")
     for pair, log_odds in enumerate(sample["log_odds"]):
         own = sample["region_owners"] == pair
-        inputs = Inputs(
-            sample["regions"][own], sample["supports"][own], sample["faces"][[pair]], sample["siblings"][[pair]]
-        )
+        inputs = Inputs(sample["regions"][own], sample["faces"][[pair]], sample["siblings"][[pair]])
         spots = scales.weights("spot", sample["spots"][sample["spot_owners"] == pair])
         assert scales.add_up(inputs, (spots,)).log_odds == pytest.approx(log_odds, rel=1e-3, abs=0.01)
 

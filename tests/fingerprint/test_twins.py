@@ -4,7 +4,7 @@ import pytest
 
 from mailprint.retrieval.fingerprint import identify
 from mailprint.retrieval.fingerprint.budget import Budget
-from mailprint.retrieval.fingerprint.search import MOST_LISTED
+from mailprint.retrieval.fingerprint.suspects import MOST_LISTED
 from mailprint.simulate.designs import envelope
 from support.index import NOT_ENOUGH, Index, house, lone, seen
 

@@ -55,11 +55,11 @@ def _show(verdict: Verdict) -> None:
     print(_WHY_NOT.get(decision.why, ""), end="")
     if account:
         rows: list[tuple[str, ...]] = [
-            (_place(region.stored), region.state, f"{region.support:.2f}", f"{region.weight:+.2f}")
+            (_place(region.stored), region.state, f"{region.similarity:.0%}", f"{region.weight:+.2f}")
             for region in account.regions
         ]
         rows.append(("the face as a whole", "", "", f"{account.face_weight:+.2f}"))
-        show_table(["of the first image", "in the second", "support", "weight"], rows)
+        show_table(["of the first image", "in the second", "ink alike", "weight"], rows)
         print(f"The weights make log-odds of {account.log_odds:+.2f}, and a match takes {MATCH:+.2f}.")
         print(f"Spots where the ink differs: {len(account.spots)}.")
 

@@ -13,7 +13,7 @@ from mailprint.retrieval.fingerprint.decide import Candidate, Decision
 from mailprint.retrieval.fingerprint.identify import identify
 from mailprint.retrieval.fingerprint.index.codes import letter_codes
 from mailprint.retrieval.fingerprint.pages import identify_pages, likeness_to_a_front
-from mailprint.retrieval.fingerprint.search import Fetch
+from mailprint.retrieval.fingerprint.suspects import Fetch
 from mailprint.retrieval.graph.distance import Rows
 from mailprint.retrieval.graph.graphs import Graphs
 from mailprint.retrieval.graph.search import Shortlist, nearest_graphs

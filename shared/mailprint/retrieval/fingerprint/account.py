@@ -18,8 +18,8 @@ class PairedRegion:
     similarity: float
     weight: float | None = None
     """The logarithm of the chance that nothing is amiss in it or its spots: 0 is no doubt, and -0.7 even odds."""
-    support: float | None = None
-    """How much of the letter's own print it shows. That excuses what other regions lack."""
+    votes: float | None = None
+    """What its print gave the letter: the rarer, the more."""
 
 
 @dataclass(frozen=True)

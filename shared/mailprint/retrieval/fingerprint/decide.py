@@ -6,7 +6,8 @@ from typing import Literal
 
 from mailprint.messages.fields import Why
 from mailprint.retrieval.fingerprint.evidence import SpotFact
-from mailprint.retrieval.fingerprint.search import MOST_LISTED, Findings, Weighed
+from mailprint.retrieval.fingerprint.search import Findings
+from mailprint.retrieval.fingerprint.suspects import MOST_LISTED, Weighed
 
 MATCH = 2.2
 """The log-odds from which a letter that has no rival is named: a probability of 0.9."""

@@ -42,6 +42,8 @@ class SpotFact(IntEnum):
     EDGE_NEARBY = 10
     CUT_NEARBY = 11
     """Up to 1, the nearer the query shows the edge of a label; and an edge that the print here runs into."""
+    MOVED_NEARBY = 12
+    """Up to 1 where a block of print within a label's reach moved another way, be it only sideways."""
 
 
 class RegionFacts(NamedTuple):
@@ -66,8 +68,6 @@ class RegionFacts(NamedTuple):
     """In tiles that fit by themselves, with no marks to excuse them."""
     similarity: float
     """Of the tiles that were found."""
-    rift: float
-    """The largest step between the shifts of neighbouring tiles."""
     turn: float
     """In degrees, against the query."""
     stretch: float
@@ -114,6 +114,10 @@ class PlaceFacts(NamedTuple):
     lost_under_cover: float
     lost_under_label: float
     """And where it shows another even ground: one that reaches far across the face, or one that does not."""
+    lost_on_no_bare_side: float
+    """Lost ink beyond which the query has ink or a picture towards every side. A missing side would be bare."""
+    ink_beyond: float
+    """The logarithm of the least area of that, on average."""
     lost_amid: float
     """Lost ink with found ink beyond it on every side, so that no tear explains it."""
     cut_depth: float

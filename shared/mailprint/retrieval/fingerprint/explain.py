@@ -3,7 +3,7 @@
 from mailprint.record.arrays import Box, Pixels
 from mailprint.retrieval.fingerprint.account import Account, PairedRegion, RegionState, Spot
 from mailprint.retrieval.fingerprint.evidence import RegionEvidence, SpotFact
-from mailprint.retrieval.fingerprint.search import Weighed
+from mailprint.retrieval.fingerprint.suspects import Weighed
 
 _MOSTLY = 0.5
 _GLYPH = 32  # pixels
@@ -17,7 +17,7 @@ def account_of(weighed: Weighed) -> Account:
             region.facts.found_share * region.facts.similarity,
             weighing.regions[index] + weighing.spots[index].sum(),
         )
-        figures = (round(float(figure), 3) for figure in (similarity, weight, weighing.supports[index]))
+        figures = (round(float(figure), 3) for figure in (similarity, weight, region.facts.votes))
         regions.append(PairedRegion(region.stored, region.query, _state(region, differing), *figures))
         for place, change in zip(
             region.spot_places[differing].tolist(), region.spots[differing, SpotFact.CHANGED], strict=True

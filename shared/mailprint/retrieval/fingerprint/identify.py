@@ -10,7 +10,8 @@ from mailprint.retrieval.fingerprint.budget import Budget
 from mailprint.retrieval.fingerprint.decide import Decision, decide
 from mailprint.retrieval.fingerprint.index.holders import CLOSED, OPEN, Indexed
 from mailprint.retrieval.fingerprint.measure.query import Query
-from mailprint.retrieval.fingerprint.search import Fetch, Findings, Search
+from mailprint.retrieval.fingerprint.search import Findings, search
+from mailprint.retrieval.fingerprint.suspects import Fetch, Suspects
 from mailprint.retrieval.fingerprint.weigh import shipped_scales
 from mailprint.vision.decode import Scan
 from mailprint.vision.face import Face
@@ -36,7 +37,7 @@ def identify(scan: Scan, segments: Sequence[Indexed], fetch: Fetch, top: int = 5
 
 def identify_among(face: Face, segments: Sequence[Indexed], fetch: Fetch) -> Decision:
     """Among the open letters alone, in a view that is known to be right, of a letter that has twins elsewhere."""
-    findings = Search(Query(face), segments, fetch, OPEN, shipped_scales(), Budget()).run(1)
+    findings = search(Suspects(Query(face), segments, fetch, OPEN, shipped_scales(), Budget()), 1)
     weighed = [replace(each, weighing=replace(each.weighing, sibling=0)) for each in findings.weighed]
     return decide(replace(findings, weighed=weighed), 1)
 
@@ -47,10 +48,10 @@ def _decide_on(
     if not has_enough_ink(face):
         return Decision("no_match", (), reason="too_little_ink", why="not_enough"), None
     query = Query(face)
-    findings = Search(query, segments, fetch, OPEN, shipped_scales(), budget).run(top)
+    findings = search(Suspects(query, segments, fetch, OPEN, shipped_scales(), budget), top)
     decision = decide(findings, top)
     if decision.status == "no_match" and not budget.is_spent and any(CLOSED in segment.states for segment in segments):
-        among_closed = Search(query, segments, fetch, CLOSED, shipped_scales(), budget).run(1)
+        among_closed = search(Suspects(query, segments, fetch, CLOSED, shipped_scales(), budget), 1)
         if (returned := decide(among_closed, 1)).status != "no_match":
             letter = returned.candidates[0]
             return replace(decision, why="closed", closest=letter.piece_id, returned=letter), among_closed

@@ -10,7 +10,7 @@ from mailprint.retrieval.fingerprint.evidence import Evidence, SpotFact
 from mailprint.retrieval.fingerprint.index.votes import Glyphs
 
 _LOOK_ALIKE = 0.5  # the share of a region that is found
-_UNLIKENESS_OF_A_SPOT = 0.02
+_UNLIKENESS_OF_A_SPOT, _NEARLY_THE_SAME = 0.02, 0.8
 _CROWD = 4  # holders; fewer are reached by their votes
 _GLYPH = np.array([4, 2]) * MM / COARSE
 _NEARBY = 12 * MM / COARSE
@@ -64,14 +64,18 @@ class Leads:
             if (np.abs(lead.places[:, None] - flaws) <= _NEARBY).all(axis=2).any(axis=1).all()
         ]
 
-    def nearest(self) -> Lead | None:
+    def _nearest(self) -> Lead | None:
         """Of the look-alikes that share the rest of their print with a crowd, so that votes cannot tell them apart."""
         crowded = (lead for lead in self._by_letter.values() if lead.holders >= _CROWD)
         return max(crowded, key=lambda lead: lead.likeness, default=None)
 
+    def nearly_the_same(self) -> Lead | None:
+        lead = self._nearest()
+        return lead if lead and lead.likeness > _NEARLY_THE_SAME else None
+
     def fresh(self) -> Lead | None:
         """The nearest, with those of its places that have not been followed."""
-        if not (lead := self.nearest()):
+        if not (lead := self._nearest()):
             return None
         known, across = self._followed, lead.places[:, 0]
         # Among marks, or in a line that moved, the glyph is the largest difference, or the first or last of them.

@@ -17,7 +17,7 @@ from mailprint.retrieval.fingerprint.identify import identify, identify_among
 from mailprint.retrieval.fingerprint.index.codes import letter_codes, unpack
 from mailprint.retrieval.fingerprint.index.holders import Indexed, table_of_all
 from mailprint.retrieval.fingerprint.index.table import CodeTable
-from mailprint.retrieval.fingerprint.search import Fetch
+from mailprint.retrieval.fingerprint.suspects import Fetch
 from mailprint.vision.decode import Scan
 from mailprint.vision.face import Face
 from mailprint.vision.scale import Size

@@ -2,8 +2,8 @@
 
 Each spot, each region and the face may show that this is another letter, and any one of them is enough. So each gets a
 weight, the logarithm of the chance that nothing is amiss there, and the weights add up to the logarithm of the chance
-that it is the same letter. Print that is the letter's own gives support, which excuses what the query lacks or has
-besides. It never excuses a spot: no amount of print that fits makes up for one glyph that differs.
+that it is the same letter. Print that is the letter's own excuses what the query lacks or has besides. It never
+excuses a spot: no amount of print that fits makes up for one glyph that differs.
 
 A letter may fit and yet have nothing of its own, like a bare reply envelope. One more weight stands for that.
 
@@ -27,9 +27,6 @@ from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, Inputs, has
 
 DIFFERS = -0.7
 """The weight from which a spot or a region counts as a difference: even odds."""
-LEAST_SUPPORT = 0.01
-"""At 0 a root has no slope to fit by."""
-_NO_SUPPORT = np.empty(0, np.float32)
 _VETO, _AN_ADDRESS = -1.0, 150  # square millimetres of ink
 _PLAIN_CHANGE, _PLAIN_DISAGREEMENT, _PRINT = 5, 0.35, 0.3
 
@@ -45,8 +42,6 @@ class Weighing:
     """The weight of each, without its spots'."""
     spots: tuple[Floats, ...]
     """For each region, the weight of each spot."""
-    supports: Floats
-    """For each region, from 0 up: how much of the letter's own print it shows."""
 
     @cached_property
     def _weight_of_fit(self) -> float:
@@ -58,6 +53,10 @@ class Weighing:
         return log_odds_of(self._weight_of_fit)
 
     @property
+    def fit_but_for_spots(self) -> float:
+        return log_odds_of(self.face + float(self.regions.sum()))
+
+    @property
     def log_odds(self) -> float:
         """That it shows this very letter, if no other that is stored fits."""
         return log_odds_of(self._weight_of_fit + self.sibling)
@@ -66,7 +65,7 @@ class Weighing:
         """For each region, which spots show other print."""
         decisive = max(DIFFERS, self._weight_of_fit / 2) if self._weight_of_fit < DIFFERS / 3 else DIFFERS
         return [
-            (spots < decisive) | (region.looks_changed & (weight + spots.sum() < DIFFERS))
+            (spots < decisive) | (region.looks_changed & (weight + spots.sum() < decisive))
             for region, weight, spots in zip(evidence.regions, self.regions, self.spots, strict=True)
         ]
 
@@ -114,17 +113,11 @@ class Scales:
 
     def add_up(self, inputs: Inputs, spots: tuple[Floats, ...]) -> Weighing:
         """`spots` holds the weights of each region's spots."""
-        supports = _head(inputs.supports, _NO_SUPPORT, *self.heads["support"])
-        # In a plain sum, the many blocks of a magazine would outweigh its one address.
-        support = np.log1p(np.maximum(np.sqrt(np.square(supports).sum(axis=1)), np.float32(LEAST_SUPPORT)))
-        face, sibling = self.weights("face", inputs.face, support), self.weights("sibling", inputs.sibling, support)
-        regions = self.weights("region", inputs.regions, support)
-        return Weighing(face.item(), sibling.item(), regions, spots, supports.sum(axis=0) / len(supports))
+        face, sibling = self.weights("face", inputs.face), self.weights("sibling", inputs.sibling)
+        return Weighing(face.item(), sibling.item(), self.weights("region", inputs.regions), spots)
 
-    def weights(self, head: Head, inputs: Floats, support: Floats = _NO_SUPPORT) -> Floats:
-        """`support` is each member's own, for the heads that take it."""
-        doubts = _head(inputs, support, *self.heads[head])
-        return np.asarray(doubts.sum(axis=0) / -len(doubts))
+    def weights(self, head: Head, inputs: Floats) -> Floats:
+        return _head(inputs, *self.heads[head])
 
 
 @cache
@@ -148,23 +141,13 @@ def _layer(values: Floats, weights: Floats, biases: Floats, out: Floats) -> None
 
 @kernel
 def _head(
-    inputs: Floats,
-    support: Floats,
-    w0: Floats,
-    b0: Floats,
-    w1: Floats,
-    b1: Floats,
-    w2: Floats,
-    b2: Floats,
-    direct: Floats,
+    inputs: Floats, w0: Floats, b0: Floats, w1: Floats, b1: Floats, w2: Floats, b2: Floats, direct: Floats
 ) -> Floats:
-    """Each member's output for each row. Its `support`, if there is any, goes into the last column."""
-    outputs = np.empty((len(w0), len(inputs)), np.float32)
+    """The weight of each row, as the mean of the members'."""
+    weights = np.zeros(len(inputs), np.float32)
     first, second = np.empty(b0.shape[1], np.float32), np.empty(b1.shape[1], np.float32)
-    for member, row in np.ndindex(outputs.shape):
+    for member, row in np.ndindex(len(w0), len(inputs)):
         values = inputs[row]
-        if len(support):
-            values[-1] = support[member]
         _layer(values, w0[member], b0[member], first)
         _layer(first, w1[member], b1[member], second)
         total = np.float64(b2[member, 0])
@@ -172,5 +155,5 @@ def _head(
             total += second[unit] * w2[member, unit, 0]
         for index in range(len(values)):
             total += values[index] * direct[member, index]
-        outputs[member, row] = max(total, 0) + np.log1p(np.exp(-abs(total)))
-    return outputs
+        weights[row] -= (max(total, 0) + np.log1p(np.exp(-abs(total)))) / len(w0)
+    return weights

@@ -101,8 +101,8 @@ export function tellingRegion(evidence) {
     (Math.min(...boxes.map((box) => box[axis])) + Math.max(...boxes.map((box) => box[axis] + box[axis + 2]))) / 2;
   const boxes = regions.map((region) => region.stored);
   const offCentre = (box) => Math.hypot(...[0, 1].map((axis) => middle(axis, [box]) / middle(axis, boxes) - 1));
-  const telling = ({ state, weight, support, stored }) =>
-    (state === "fits" ? 0 : -1000 * (weight ?? -1)) + (support ?? 0) - offCentre(stored);
+  const telling = ({ state, weight, votes, stored }) =>
+    (state === "fits" ? 0 : -1000 * (weight ?? -1)) + Math.log1p(votes ?? 0) - offCentre(stored);
   return regions.toSorted((one, other) => telling(other) - telling(one))[0];
 }
 

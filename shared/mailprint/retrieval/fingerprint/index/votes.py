@@ -137,13 +137,13 @@ class Tally:
         """The letters with votes, most first, each once."""
         return self._suspects(self._by_votes)
 
-    def ranked_as_twins(self, best: Suspect, least: float) -> Iterator[Suspect]:
+    def ranked_as_twins(self, best: Suspect, rarest: Glyphs, least: float) -> Iterator[Suspect]:
         """Those with this share of the best letter's votes, most first.
 
         Many copies share each vote until next to nothing is left. So it also counts how many codes a letter has around
-        the best one's rarest glyphs.
+        the best one's `rarest` glyphs.
         """
-        place = self.rarest(best).places[0] - self._centre
+        place = rarest.places[0] - self._centre
         around, own = (
             (np.abs(pairs[:, QUERY_X:VOTE] - place) <= _A_BLOCK).all(axis=1) for pairs in (self._pairs, best.pairs)
         )

@@ -52,7 +52,7 @@ class Comparison:
             measured.judge_more()
             facts = measured.evidence.facts
             if facts.sure_ink > _GUIDE * facts.ink > 0 and not facts.is_two_toned:
-                self.placement.learn(*measured.on_face, measured.gain)
+                self.placement.learn(measured.region, *measured.on_face, measured.gain)
         return self.regions[-1].evidence
 
     def look_at(self, places: Floats) -> None:

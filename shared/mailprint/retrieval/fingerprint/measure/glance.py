@@ -23,7 +23,8 @@ def glance(placement: Placement, guide: Placement, places: Floats, sort: Sort) -
     total = 0.0
     for x, y in places.tolist():
         left, top = (COARSE * (round(middle) - _REACH) for middle in guide.stored_place(x, y))
-        around = placement.print_in((left, top, 2 * COARSE * _REACH, 2 * COARSE * _REACH), sort, 255)
+        box = left, top, 2 * COARSE * _REACH, 2 * COARSE * _REACH
+        around = placement.print_in(box, placement.regions_at(box, sort), 255)
         total += _likeness(placement.query.soft(sort), round(x), round(y), softened(halved(around)))
     return total / len(places)
 

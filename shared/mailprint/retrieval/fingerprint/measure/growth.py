@@ -15,7 +15,7 @@ SURE = 0.7
 """The correlation from which a tile counts as found."""
 SHIFT_X, SHIFT_Y, GAIN, SIMILARITY, _STRETCH, STEERING = range(6)
 """The columns of a tile's fit. The last says how much it counts in placing the others; all are 0 if it has no fit."""
-_X, _Y = SIMILARITY, STEERING + 1  # guides have these rows instead, and besides
+_X, _Y = STEERING + 1, STEERING + 2  # guides have these besides
 
 _FITTING_UNDER_MARKS = 0.45  # added ink lowers the correlation but, unlike other print, not the gain
 _GOOD = 0.85  # a tile that fits worse than this and also strays from its neighbours may be at a wrong stroke

@@ -32,7 +32,8 @@ class Placement:
         self.is_whole = max(abs(longer), abs(taller)) < _SAME_SIZE
         """Both images show the whole letter, so that its outline tells where its print lies."""
         self._may_slip = abs(taller) < _SLIPPED[0] < abs(longer) < _SLIPPED[1]
-        self._guides: list[list[float]] = []
+        self.guides: list[list[float]] = []
+        """For each region that surely fits: a pair as in `pairs`, and its width and height."""
         self._gain = 1.0
 
     @classmethod
@@ -64,9 +65,9 @@ class Placement:
 
     def _shifts_near(self, x: float, y: float) -> list[Point]:
         """The likeliest first: by the nearest regions that were found, or else by a code; and by the outline."""
-        known = self._guides or self._pairs[:_MOST_SEEDS].tolist()
+        known = self.guides or self._pairs[:_MOST_SEEDS].tolist()
         nearest = sorted(known, key=lambda pair: abs(pair[0] - x) + abs(pair[1] - y))
-        shifts = [(pair[2] - pair[0], pair[3] - pair[1]) for pair in nearest[: _MOST_GUIDES if self._guides else 1]]
+        shifts = [(pair[2] - pair[0], pair[3] - pair[1]) for pair in nearest[: _MOST_GUIDES if self.guides else 1]]
         return [*shifts, self._by_outline(x, y)]
 
     def origin(self, region: Region) -> Floats:
@@ -93,9 +94,10 @@ class Placement:
             return alone
         x, y, _, _ = self.turned(region.box)
         box = x - COARSE * MARGIN[0], y - COARSE * MARGIN[1], alone.shape[1], len(alone)
-        return self.print_in(box, region.sort, region.contrast) if len(self._print_at(box, region.sort)) > 1 else alone
+        regions = self.regions_at(box, region.sort)
+        return self.print_in(box, regions, region.contrast) if len(regions) > 1 else alone
 
-    def _print_at(self, box: Box, sort: Sort) -> list[Region]:
+    def regions_at(self, box: Box, sort: Sort) -> list[Region]:
         left, top, across, down = self.turned(box)
         return [
             region
@@ -104,20 +106,20 @@ class Placement:
             if -region.box[2] < region.box[0] - left < across and -region.box[3] < region.box[1] - top < down
         ]
 
-    def print_in(self, box: Box, sort: Sort, contrast: int) -> Pixels:
-        """The letter's fine ink in a box of its face, turned as the query lies. Ink of this `contrast` is 255."""
+    def print_in(self, box: Box, regions: list[Region], contrast: int) -> Pixels:
+        """The regions' fine ink in a box of the face, turned as the query lies. Ink of this `contrast` is 255."""
         left, top, across, down = self.turned(box)
         ink = np.zeros((down, across), np.uint8)
-        for region in self._print_at(box, sort):
+        for region in regions:
             x, y, width, height = region.box[0] - left, region.box[1] - top, *region.box[2:]
             window = ink[max(y, 0) : y + height, max(x, 0) : x + width]
             part = region.darkness[max(-y, 0) :, max(-x, 0) :][: len(window), : window.shape[1]]
             np.maximum(window, cv2.convertScaleAbs(part, alpha=region.contrast / max(contrast, 1)), out=window)
         return cv2.flip(ink, -1) if self.flipped else ink
 
-    def learn(self, middle: Floats, shift: Floats, gain: float) -> None:
+    def learn(self, region: Region, middle: Floats, shift: Floats, gain: float) -> None:
         """A region that surely fits is a better guide to the next than a code is."""
-        self._guides.append([*middle.tolist(), *(middle + shift).tolist()])
+        self.guides.append([*middle.tolist(), *(middle + shift).tolist(), *(side / COARSE for side in region.box[2:])])
         self._gain = gain
 
 

@@ -45,6 +45,12 @@ class Query:
             np.bitwise_or.reduce([(cells.shaped & cells.strong) > cells.pictures for cells in fine]), np.uint8
         )
 
+    @cached_property
+    def ink_up_to(self) -> tuple[Pixels, Pixels]:
+        """How many cells with print or a picture lie left of each column of cells, and above each row."""
+        sums = cv2.integral(cv2.max(self.print_cells, self.face.cells[Sort.DARK].pictures))
+        return sums[-1].copy(), sums[:, -1].copy()
+
 
 def softened(coarse: Pixels) -> Pixels:
     """So that a shift by a fraction of a pixel makes little difference."""

@@ -21,6 +21,7 @@ from mailprint.retrieval.fingerprint.measure.spots import (
     find_spots,
     note_covers,
     note_edges,
+    note_moves,
 )
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM
 
@@ -114,6 +115,8 @@ class MeasuredRegion:
             spots = describe_spots(overlay, self._disagreement, points, commonness)
             if step == 1 and spots[:, SpotFact.CHANGED].max() > PLAINLY_THE_SAME:
                 note_edges(places, spots, overlay.layer.edges, overlay.inked)
+                guides = np.array(self._placement.guides).reshape(-1, 6)
+                note_moves(places, places - points - self.origin, spots, guides)
             self._points, self._spots = np.concatenate([self._points, points]), np.concatenate([self._spots, spots])
             note_covers(self._points, self._spots)
 
@@ -134,7 +137,6 @@ class MeasuredRegion:
             handwriting=means[SpotFact.HANDWRITING],
             picture=means[SpotFact.PICTURE],
             similarity=motion.similarity,
-            rift=motion.rift,
             turn=motion.turn,
             stretch=motion.stretch,
             lost_common=self._lost_common,

@@ -33,7 +33,7 @@ def find_spots(overlay: Overlay, disagreement: Pixels) -> Pixels:
 
 
 def describe_spots(overlay: Overlay, disagreement: Pixels, points: Pixels, commonness: Floats) -> Floats:
-    """A row of `SpotFact` for each point. `note_covers` and `note_edges` complete them."""
+    """A row of `SpotFact` for each point. The three `note_` functions complete them."""
     verdicts = judge.judge(patches(overlay, points))
     return _facts(points, verdicts, disagreement, overlay.alignment, commonness)
 
@@ -103,20 +103,38 @@ def _facts(points: Pixels, verdicts: Floats, disagreement: Pixels, alignment: Al
         spot[SpotFact.DISAGREEMENT.value] = disagreement[y, x] / 255
         spot[SpotFact.SIMILARITY.value] = alignment.similarity[row, column]
         spot[SpotFact.COMMONNESS.value] = commonness[index]
-        spot[SpotFact.SLID_NEARBY.value] = _slid_nearby(alignment, row, column)
+        up_or_down, any_way = _slides_nearby(alignment, row, column)
+        spot[SpotFact.SLID_NEARBY.value], spot[SpotFact.MOVED_NEARBY.value] = up_or_down, any_way
     return spots
 
 
 @kernel
-def _slid_nearby(alignment: Alignment, row: int, column: int) -> float:
-    """Only a move up or down counts, since the rest of a line moves sideways after a wider glyph."""
-    motions, shifts, most = alignment.motions, alignment.shifts, 0.0
+def _slides_nearby(alignment: Alignment, row: int, column: int) -> tuple[float, float]:
+    """A move sideways says less, since the rest of a line makes one after a wider glyph."""
+    motions, shifts, up_or_down, any_way = alignment.motions, alignment.shifts, 0.0, 0.0
     for near_row in range(max(row - _SLIDE_REACH, 0), min(row + _SLIDE_REACH + 1, len(motions))):
         for near_column in range(max(column - _SLIDE_REACH, 0), min(column + _SLIDE_REACH + 1, motions.shape[1])):
             near = near_row, near_column
             if motions[near] != motions[row, column] and alignment.similarity[near] >= SURE:
-                most = max(most, abs(shifts[near][1] - shifts[row, column, 1]) / _A_SLIDE)
-    return min(most, 1)
+                across, down = shifts[near][0] - shifts[row, column, 0], shifts[near][1] - shifts[row, column, 1]
+                up_or_down, any_way = max(up_or_down, abs(down) / _A_SLIDE), max(any_way, _as_a_move(across, down))
+    return min(up_or_down, 1), any_way
+
+
+@kernel
+def _as_a_move(across: float, down: float) -> float:
+    """From 0 for what a camera does by itself, up to 1."""
+    return min(max(max(abs(across), abs(down)) - _A_SLIDE, 0) / (2 * _A_SLIDE), 1.0)
+
+
+@kernel
+def note_moves(places: Floats, shifts: Floats, spots: Floats, guides: Floats) -> None:
+    """`guides` are other regions, as in `Placement.guides`."""
+    for index, (x, y) in enumerate(places):
+        for stored_x, stored_y, query_x, query_y, width, height in guides:
+            if max(abs(x - query_x) - width / 2, abs(y - query_y) - height / 2) < 2 * _LABEL_REACH:
+                move = _as_a_move(query_x - stored_x - shifts[index, 0], query_y - stored_y - shifts[index, 1])
+                spots[index, SpotFact.MOVED_NEARBY.value] = max(spots[index, SpotFact.MOVED_NEARBY.value], move)
 
 
 @kernel

@@ -41,7 +41,6 @@ class Motion(NamedTuple):
     shift_y: float
     similarity: float
     gain: float
-    rift: float
     turn: float
     stretch: float
 
@@ -122,19 +121,13 @@ def _motion(ink: Floats, similarity: Floats, shifts: Floats) -> tuple[float, ...
     if not len(tiles):
         x, y = ink.shape[1] * TILE_WIDTH / 2, ink.shape[0] * TILE_HEIGHT / 2
         shift_x, shift_y, gain = shifts[0, 0].astype(np.float64)
-        return x, y, shift_x, shift_y, 0.0, gain, 0.0, 0.0, 0.0
-    total = x = y = shift_x = shift_y = fit = gain = rift = 0.0
+        return x, y, shift_x, shift_y, 0.0, gain, 0.0, 0.0
+    total = x = y = shift_x = shift_y = fit = gain = 0.0
     for row, column in tiles:
         own = ink[row, column]
         total, x, y = total + own, x + own * (column + 0.5) * TILE_WIDTH, y + own * (row + 0.5) * TILE_HEIGHT
         shift_x, shift_y = shift_x + own * shifts[row, column, 0], shift_y + own * shifts[row, column, 1]
         fit, gain = fit + own * similarity[row, column], gain + own * shifts[row, column, 2]
-        for beside in ((row + 1, column), (row, column + 1)):
-            if similarity[beside]:
-                rift = max(
-                    rift,
-                    np.hypot(shifts[beside][0] - shifts[row, column, 0], shifts[beside][1] - shifts[row, column, 1]),
-                )
     x, y, shift_x, shift_y = x / total, y / total, shift_x / total, shift_y / total
     spread, turn, stretch = total * TILE_WIDTH**2, 0.0, 0.0  # so that a few tiles claim neither
     for row, column in tiles:
@@ -142,7 +135,7 @@ def _motion(ink: Floats, similarity: Floats, shifts: Floats) -> tuple[float, ...
         spread += across * ((column + 0.5) * TILE_WIDTH - x)
         turn, stretch = turn + across * shifts[row, column, 1], stretch + across * shifts[row, column, 0]
     turn, stretch = np.degrees(abs(turn) / spread), 100 * abs(stretch) / spread
-    return x, y, shift_x, shift_y, fit / total, gain / total, rift / COARSE_MM, turn, stretch
+    return x, y, shift_x, shift_y, fit / total, gain / total, turn, stretch
 
 
 @kernel

@@ -11,8 +11,10 @@ from mailprint.record.ink import Sort
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts
 from mailprint.retrieval.fingerprint.index.votes import Rarity
+from mailprint.retrieval.fingerprint.measure.grounds import Grounds
 from mailprint.retrieval.fingerprint.measure.growth import SURE, TILE_HEIGHT, TILE_WIDTH
 from mailprint.retrieval.fingerprint.measure.placement import Placement
+from mailprint.retrieval.fingerprint.measure.query import Query
 from mailprint.retrieval.fingerprint.measure.region import MeasuredRegion
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM, paint_found
 from mailprint.vision.layer import CELL
@@ -22,6 +24,7 @@ _UNDER_PRINT = 0.1  # the share of the found ink
 _SLIPPING = 0.3  # how far a slip moves print from its place, as a share of the change in the letter's length
 _MANY = 12  # letters
 _RAGGED = 5 * COARSE_MM  # the edge of a tear
+_A_BLOCK = 150  # cells
 _NO_NEW_PRINT = 0, 0, 0, 0.5, 0.5
 _GAP = np.ones((5, 7), np.uint8)  # in cells: lines and words this close are one block
 
@@ -38,16 +41,41 @@ def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tupl
     for each in compress(regions, sure >= _SURELY_FOUND):
         _extend(extent, each.overlay.alignment.similarity, each.origin)
     return tuple(
-        PlaceFacts._make((*moved, *by_ground, *_losses(each.lost, each.origin, each.region.sort.step, extent, size)))
-        for each, moved, by_ground in zip(regions, moves.tolist(), _losses_by_ground(regions, placement), strict=True)
+        PlaceFacts._make((*moved, *shown, *_losses(each.lost, each.origin, each.region.sort.step, extent, size)))
+        for each, moved, shown in zip(regions, moves.tolist(), _shown_instead(regions, placement.query), strict=True)
     )
 
 
-def _losses_by_ground(regions: Sequence[MeasuredRegion], placement: Placement) -> list[list[float]]:
-    """For each region, the fourth to sixth of `PlaceFacts`."""
+def _shown_instead(regions: Sequence[MeasuredRegion], query: Query) -> list[list[float]]:
+    """For each region, the fourth to eighth of `PlaceFacts`: what the query shows where its ink is lost."""
     if sum(each.sums.lost_from_paper + each.sums.lost_under_ink for each in regions) < _A_SPECK:
-        return [[0.0, 0.0, 0.0]] * len(regions)
-    grounds = placement.query.grounds
+        return [[0.0] * 5] * len(regions)
+    return [
+        [*by_ground, *_ink_beyond(each.lost, each.to_lost, CELL / COARSE / each.region.sort.step, *query.ink_up_to)]
+        for each, by_ground in zip(regions, _losses_by_ground(regions, query.grounds), strict=True)
+    ]
+
+
+@kernel
+def _ink_beyond(lost: Floats, shifts: Floats, cell: float, across: Pixels, down: Pixels) -> tuple[float, float]:
+    """`across` and `down` are from `Query.ink_up_to`."""
+    total = not_bare = logarithms = 0.0
+    for row, column in np.argwhere(lost):
+        least = across[-1]
+        for sums, at in (
+            (across, ((column + 0.5) * TILE_WIDTH + shifts[row, column, 0]) / cell),
+            (down, ((row + 0.5) * TILE_HEIGHT + shifts[row, column, 1]) / cell),
+        ):
+            before = min(max(int(at - _RAGGED / COARSE_MM), 0), len(sums) - 1)
+            after = min(max(int(at + _RAGGED / COARSE_MM), 0), len(sums) - 1)
+            least = min(least, sums[before], sums[-1] - sums[after])
+        amount = lost[row, column]
+        total, logarithms = total + amount, logarithms + amount * np.log1p(least)
+        not_bare += amount * min(least / _A_BLOCK, 1)
+    return not_bare, logarithms / (total + 0.5)
+
+
+def _losses_by_ground(regions: Sequence[MeasuredRegion], grounds: Grounds) -> list[list[float]]:
     found, lost = np.zeros(len(grounds.areas)), np.zeros((len(regions), len(grounds.areas)))
     for each, own in zip(regions, lost, strict=True):
         alignment, cell = each.overlay.alignment, CELL / COARSE / each.region.sort.step
