@@ -46,3 +46,18 @@ def test_a_copy_that_was_sealed_long_before_the_rest_does_not_pass_as_alone(othe
     first, *rest = copies = copies_of(letter)
     earlier = Segment.build([*other_mail, first], [])
     assert_too_many_to_list(letter, [earlier, Segment.build(rest, [earlier])], [*other_mail, *copies])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_open_copy_that_kept_few_codes_is_listed_beside_one_that_has_all(other_mail, seed):
+    letter = envelope("business", seed).letter(0)
+    one, scan = loose("copy", letter), seen(letter, seed="first")
+    names = [f"copy-{number}" for number in range(400)]
+    copies = [replace(one, piece_id=name) for name in names]
+    segments = [Segment.build([*other_mail, *copies[:-8]], []), Segment.build(copies[-8:])]
+    for pair in zip(names[:8], names[-8:], strict=True):
+        for segment in segments:
+            segment.mark({name: name not in pair for name in names})
+        inks = {each.piece_id: each.ink for each in other_mail} | dict.fromkeys(pair, one.ink)
+        decision, _ = identify(scan, segments, lambda _, closed, inks=inks: {} if closed else inks)
+        assert (decision.status, {each.piece_id for each in decision.candidates if each.fits}) == ("ambiguous", {*pair})

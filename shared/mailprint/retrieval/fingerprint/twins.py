@@ -10,6 +10,7 @@ from mailprint.retrieval.fingerprint.suspects import MOST_LISTED, Suspects
 
 _MOST_PROVEN = 5  # of identical letters; the rest are listed by their votes
 _LEAST_SHARE, _USUAL_SHARE = 0.06, 0.4  # of the best letter's votes, for a twin
+_VOTES_ONCE_SEALED = 1000  # a letter that still has all of its codes gets far more than its sealed twin can
 _PATIENCE = 2  # failures in a row
 _GLANCES_AT_ONCE = 8
 _TWINS_APART, _LOOKS_ALIKE = 0.08, 0.14  # in the correlation of a glance
@@ -33,10 +34,11 @@ class _Twins:
 
     def seek_by_votes(self) -> None:
         suspects, tried = self._suspects, set(self._suspects.weighed)
+        least = _LEAST_SHARE * min(_VOTES_ONCE_SEALED / self._best.votes, 1)
         for number in count():
             # The index keeps few codes of print that many letters have, so one of many twins may get next to no votes.
             may_be_many = suspects.standing > 1 or not self._has_its_own
-            rivals = suspects.tally.ranked_as_twins(self._best, self._rarest, 0 if may_be_many else _LEAST_SHARE)
+            rivals = suspects.tally.ranked_as_twins(self._best, self._rarest, 0 if may_be_many else least)
             untried = suspects.stored((each for each in rivals if each.piece_id not in tried), _GLANCES_AT_ONCE)
             if suspects.standing > MOST_LISTED or not (batch := list(islice(untried, _GLANCES_AT_ONCE))):
                 return
