@@ -65,11 +65,11 @@ class _Twins:
 
     def _likely(self, rivals: Sequence[Suspect]) -> Sequence[Suspect]:
         """Those that, at a glance, have the best letter's rarest glyphs too. The likeliest comes first."""
-        if not self._has_its_own and len(self._suspects.fits) < _MOST_PROVEN:
-            return rivals  # where they differ will show whether it has any print of its own
         is_close = rivals[0].votes >= _USUAL_SHARE * self._best.votes  # a glance can err, so it is measured anyway
         likeness = {each.piece_id: self._glance(each) for each in rivals[is_close:]}
-        alike = (each for each in rivals[is_close:] if likeness[each.piece_id] >= self._least_likeness)
+        # If it seems to have no print of its own, the places where any others differ will show whether that is so.
+        takes_any = not self._has_its_own and len(self._suspects.fits) < _MOST_PROVEN
+        alike = (each for each in rivals[is_close:] if takes_any or likeness[each.piece_id] >= self._least_likeness)
         return [*rivals[:is_close], *sorted(alike, key=lambda each: -likeness[each.piece_id])]
 
     @cached_property
