@@ -93,7 +93,7 @@ class History:
             put(connection, tables.milestones, [_BACKFILLED])
 
     def _follow(self, link: Link) -> None:
-        link.consume(topology.HISTORY, 2 * BATCH)  # the broker sends the next batch while one is written
+        link.consume(topology.HISTORY, BATCH)
         next_chores, gather_s = 0.0, _GATHER_S
         while not self._life.stopping.is_set():
             gathered_by = time.monotonic() + gather_s

@@ -1,7 +1,7 @@
 """Tells the matchers whether every first pass sent over a second ago is stored.
 
 The depth of the queue cannot say: it omits what is handed out, and a busy system that keeps up always has some. So an
-ingest looks at the queue 5 to 10 times a second, and works out how many more messages it must take before none that it
+ingest looks at the queue 5 to 20 times a second, and works out how many more messages it must take before none that it
 gets can be older than that look. The queue is first in, first out, so this holds however the ingests share the work.
 """
 
@@ -17,7 +17,7 @@ from mailprint.store.connection import Store
 
 PREFETCH = 6
 CAUGHT_UP_FOR_S = 0.95
-ROSTER_EVERY_S, SAMPLE_EVERY_S = 0.9, 0.1
+ROSTER_EVERY_S, SAMPLE_EVERY_S = 0.9, 0.05
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Sample:
 class Progress:
     def __init__(self, store: Store, link: Link, name: str) -> None:
         self._store, self._link, self._name = store, link, name
-        self._samples: deque[Sample] = deque(maxlen=10)  # older ones are too old to count
+        self._samples: deque[Sample] = deque(maxlen=20)  # older ones are too old to count
         self._taken = 0
         self._asking, self._asked_at = False, 0.0
         self._consumers = 0
@@ -47,16 +47,17 @@ class Progress:
             self._join_roster()
         if self._asking or time.monotonic() - self._asked_at < SAMPLE_EVERY_S:
             return
-        self._asked_at, self._asking, taken = time.monotonic(), True, self._taken
+        self._asked_at, self._asking, acked = time.monotonic(), True, self._link.acked[FIRST_PASSES]
 
         def on_reply(frame: Any) -> None:
             self._asking = False
-            self._note(taken, frame.method.message_count, frame.method.consumer_count)
+            self._note(acked, frame.method.message_count, frame.method.consumer_count)
 
         self._link.channel.queue_declare(FIRST_PASSES, passive=True, callback=on_reply)
+        self._link.pump()  # or the question would wait for the next message to be done
 
-    def _note(self, taken: int, waiting: int, consumers: int) -> None:
-        """`taken` is as of the question: the broker counted before it heard of any later message being done."""
+    def _note(self, acked: int, waiting: int, consumers: int) -> None:
+        """`acked` is as of the question: the broker counted before it heard of any later message being done."""
         if not consumers:  # not even this one: a queue that is too busy to count in 250 ms is reported as 0 and 0
             return
         if self._samples and (last := self._samples[-1]).was_empty:  # what was on its way then has arrived by now
@@ -64,7 +65,7 @@ class Progress:
             last.done_by = min(last.done_by, self._taken + held)
         # A cluster goes on counting the consumers of a node that has died, until that node is back.
         consumers = min(consumers, self._on_roster)
-        self._samples.append(Sample(self._asked_at, taken + PREFETCH + waiting, not waiting, consumers))
+        self._samples.append(Sample(self._asked_at, acked + PREFETCH + waiting, not waiting, consumers))
 
     def count_one(self) -> None:
         self._taken += 1

@@ -8,7 +8,7 @@ import random
 import ssl
 import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -111,6 +111,8 @@ class Link:
     ) -> None:
         self._timeout = timeout
         self.inbox: deque[Delivery] = deque()
+        self.acked: Counter[str] = Counter()
+        """How many messages of each queue."""
         self.in_use = threading.Lock()
         nodes = [_parameters(url, name, ca_file) for url in urls.split(",")]
         random.shuffle(nodes)
@@ -207,6 +209,7 @@ class Link:
     def ack(self, delivery: Delivery) -> None:
         if not self._failure:
             self.channel.basic_ack(delivery.tag)
+            self.acked[delivery.queue] += 1
 
     def publish(
         self,

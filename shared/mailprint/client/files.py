@@ -5,6 +5,7 @@ import socket
 from mailprint.client.client import Client
 from mailprint.messages.events import AnyEvent, LookupAnswered, digest, event_id
 from mailprint.messages.requests import Lookup, Request
+from mailprint.runtime.clock import now_ms
 
 IMAGE_SUFFIXES = {
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp"),
@@ -35,7 +36,7 @@ def up_to_date(client: Client, request: Request, answer: AnyEvent, asked_at: int
 
 
 def _was_left_open(answer: AnyEvent, asked_at: int) -> bool:
-    """It names no letter, and had been saved before this time."""
+    """It names no letter, and was not saved just now. If the clocks disagree, a fresh answer is merely checked."""
     if not isinstance(answer, LookupAnswered) or answer.status not in ("ambiguous", "no_match"):
         return False
-    return answer.reason != "ingest_behind" and (answer.recorded_at or 0) < asked_at
+    return answer.reason != "ingest_behind" and not asked_at <= (answer.recorded_at or 0) <= now_ms()

@@ -14,6 +14,8 @@ from mailprint.record.arrays import Box, Floats, Pixels
 
 PLAINLY_THE_SAME = -3.0
 """The log-odds of a change under which a spot has no weight."""
+COMMON = 0.3
+"""The commonness of print that a whole mailing has: a code is found again in only some of its letters."""
 _CLEAR = 4.0
 
 

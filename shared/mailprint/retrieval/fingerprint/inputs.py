@@ -12,6 +12,7 @@ import numpy as np
 
 from mailprint.record.arrays import Floats, Pixels
 from mailprint.retrieval.fingerprint.evidence import (
+    COMMON,
     PLAINLY_THE_SAME,
     Evidence,
     FaceFacts,
@@ -31,7 +32,6 @@ _STAMP_INK, _STAMP_HEIGHT = 30, 45  # at least, and at most
 _NO_TURN, _NO_DRIFT = 0.6, 0.7  # what a camera adds by itself
 _SOME_VOTES, _A_CROWD = 20, 6
 _A_WORD, _A_BLOCK, _A_COVER = 10, 100, 400  # square millimetres of ink
-_COMMON = 0.3  # commonness
 _NO_SIMILARITY = 0.6  # stands in where nothing was found
 
 
@@ -240,7 +240,7 @@ def spot_inputs(region: RegionEvidence) -> Floats:
     inputs = np.empty((len(spots), len(DIRECTIONS["spot"])), np.float32)
     inputs[:, : len(_SPOT_COLUMNS)] = spots[:, _SPOT_COLUMNS]
     # Each letter's label lies a little differently, so look-alikes differ in the common print all along its edge.
-    inputs[:, _DISPUTED] *= 1 - _at_a_label(spots) * np.minimum(spots[:, SpotFact.COMMONNESS] / _COMMON, 1)
+    inputs[:, _DISPUTED] *= 1 - _at_a_label(spots) * np.minimum(spots[:, SpotFact.COMMONNESS] / COMMON, 1)
     inputs[:, len(_SPOT_COLUMNS) :] = *setting, *_picture(facts)
     return inputs
 

@@ -6,7 +6,15 @@ from functools import partial
 from itertools import islice, takewhile
 
 from mailprint.retrieval.fingerprint.index.votes import Suspect
-from mailprint.retrieval.fingerprint.suspects import CONTENDING, COULD_BE, MOST_LISTED, MOSTLY_FOUND, Suspects, Weighed
+from mailprint.retrieval.fingerprint.suspects import (
+    CONTENDING,
+    COULD_BE,
+    MOST_LISTED,
+    MOSTLY_FOUND,
+    NEARLY_AS_MANY,
+    Suspects,
+    Weighed,
+)
 from mailprint.retrieval.fingerprint.twins import seek_twins
 
 _LEAST_VOTES = 3.0
@@ -15,7 +23,6 @@ _MOST_LEADS = 3
 _GLANCES_AT_ONCE, _MOST_GLANCES, _WORTH_MEASURING = 32, 160, 2
 _GLANCES_A_HOLDER = 4  # a code is found again in only some of the letters that have its print
 _RESEMBLING_CODES, _RESEMBLING_SHARE = 6, 0.05
-_NEARLY_AS_MANY = 0.7
 
 
 @dataclass(frozen=True)
@@ -95,7 +102,7 @@ def _measure_the_most_alike(suspects: Suspects) -> None:
     """A letter gets few votes if it shares only what its whole mailing does, or if it has many twins."""
     if (suspect := suspects.tally.most_alike()) and _has_many_codes(suspects, suspect):
         alike = [each.suspect.agreeing for each in suspects.weighed.values() if _resembles(suspects, each)]
-        if max(alike, default=0) < _NEARLY_AS_MANY * suspect.agreeing:
+        if max(alike, default=0) < NEARLY_AS_MANY * suspect.agreeing:
             _go_through(suspects, iter([suspect]))
 
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 
 from mailprint.record.ink import Ink
@@ -29,6 +29,8 @@ MOST_LISTED = 32
 CONTENDING = 0.2
 """The share of the best votes that the true letter has at least."""
 MOSTLY_FOUND = 0.5
+NEARLY_AS_MANY = 0.7
+"""Of another letter's agreeing codes."""
 _LACKING = 3
 _FETCHED_AT_ONCE, _MOST_FETCHED = 4, 400
 _FEW_CODES, _SEVERAL_GLYPHS = 5, 3
@@ -50,7 +52,7 @@ class Weighed:
     def could_be(self) -> bool:
         return self.evidence.is_complete and self.weighing.fit > COULD_BE
 
-    @property
+    @cached_property
     def _unshared(self) -> float:
         """The print in its regions that only it or only the query has. A bilevel camera drops ink by itself."""
         regions = (region.facts for region in self.evidence.regions)

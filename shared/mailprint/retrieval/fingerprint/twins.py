@@ -6,7 +6,7 @@ from itertools import count, islice
 from statistics import median
 
 from mailprint.retrieval.fingerprint.index.votes import Suspect
-from mailprint.retrieval.fingerprint.suspects import MOST_LISTED, Suspects
+from mailprint.retrieval.fingerprint.suspects import MOST_LISTED, NEARLY_AS_MANY, Suspects
 
 _MOST_PROVEN = 5  # of identical letters; the rest are listed by their votes
 _LEAST_SHARE, _USUAL_SHARE = 0.06, 0.4  # of the best letter's votes, for a twin
@@ -15,7 +15,6 @@ _PATIENCE = 2  # failures in a row
 _GLANCES_AT_ONCE = 8
 _TWINS_APART, _LOOKS_ALIKE = 0.08, 0.14  # in the correlation of a glance
 _HAS_ITS_OWN = -0.03  # the weight of a sibling
-_NEARLY_AS_MANY = 0.7
 
 
 def seek_twins(suspects: Suspects) -> None:
@@ -55,7 +54,7 @@ class _Twins:
         if not suspects.budget.is_spent and (lead := suspects.leads.nearly_the_same()):
             least = suspects.glance(suspects.fits[0].suspect, lead.glyphs) - _TWINS_APART
             crowd = islice(suspects.crowd(lead, _GLANCES_AT_ONCE), _GLANCES_AT_ONCE)
-            self._go_through([each for each in crowd if suspects.glance(each, lead.glyphs) >= least])
+            self._go_through(each for each in crowd if suspects.glance(each, lead.glyphs) >= least)
 
     def settle_the_doubtful(self) -> None:
         """A full list can do without them."""
@@ -94,7 +93,7 @@ class _Twins:
                 return
             if len(suspects.fits) < _MOST_PROVEN or rival.piece_id in suspects.weighed or suspects.budget.is_spent:
                 suspects.measure(rival)
-            elif rival.agreeing >= _NEARLY_AS_MANY * median(fit.suspect.agreeing for fit in suspects.fits):
+            elif rival.agreeing >= NEARLY_AS_MANY * median(fit.suspect.agreeing for fit in suspects.fits):
                 suspects.unsettled[rival.piece_id] = rival
             else:
                 self._doubtful[rival.piece_id] = rival

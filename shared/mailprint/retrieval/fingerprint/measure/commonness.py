@@ -5,6 +5,7 @@ import numpy as np
 from mailprint.record.arrays import COARSE, Floats, Pixels
 from mailprint.record.ink import Region
 from mailprint.record.jit import kernel
+from mailprint.retrieval.fingerprint.evidence import COMMON
 from mailprint.retrieval.fingerprint.index.codes import PATCH_HEIGHT, PATCH_WIDTH, places_of, region_codes
 from mailprint.retrieval.fingerprint.index.votes import Rarity
 from mailprint.retrieval.fingerprint.measure.growth import TILE_HEIGHT, TILE_WIDTH
@@ -12,7 +13,6 @@ from mailprint.retrieval.fingerprint.measure.placement import Placement
 
 _WORTH_COUNTING = 1.5  # square millimetres of ink
 _RUN = 1.5 * PATCH_WIDTH  # either way
-_COMMON = 0.3  # commonness; a code is found again in only some of the letters that have its print
 
 
 def common_ink(lost: Floats, region: Region, placement: Placement, rarity: Rarity) -> float:
@@ -26,7 +26,7 @@ def common_ink(lost: Floats, region: Region, placement: Placement, rarity: Rarit
         places = np.array(size, np.float32) / COARSE - places
     middles = ((np.argwhere(lost)[:, ::-1] + 0.5) * (TILE_WIDTH, TILE_HEIGHT)).astype(np.float32)
     shares = commonness_at(middles, places / region.sort.step - placement.origin(region), rarity.commonness_of(codes))
-    return float(lost[lost > 0] @ np.minimum(shares / _COMMON, 1))
+    return float(lost[lost > 0] @ np.minimum(shares / COMMON, 1))
 
 
 @kernel

@@ -129,7 +129,7 @@ def _as_a_move(across: float, down: float) -> float:
 
 @kernel
 def note_moves(places: Floats, shifts: Floats, spots: Floats, guides: Floats) -> None:
-    """`guides` are other regions, as in `Placement.guides`."""
+    """`guides` are the regions that surely fit, as in `Placement.guides`."""
     for index, (x, y) in enumerate(places):
         for stored_x, stored_y, query_x, query_y, width, height in guides:
             if max(abs(x - query_x) - width / 2, abs(y - query_y) - height / 2) < 2 * _LABEL_REACH:

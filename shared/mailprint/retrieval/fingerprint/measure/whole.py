@@ -8,7 +8,7 @@ import numpy as np
 
 from mailprint.record.arrays import COARSE, Floats, Pixels
 from mailprint.record.ink import Sort
-from mailprint.record.jit import kernel
+from mailprint.record.jit import inlined, kernel
 from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts
 from mailprint.retrieval.fingerprint.index.votes import Rarity
 from mailprint.retrieval.fingerprint.measure.grounds import Grounds
@@ -56,16 +56,20 @@ def _shown_instead(regions: Sequence[MeasuredRegion], query: Query) -> list[list
     ]
 
 
+@inlined
+def _cell_of(row: int, column: int, shifts: Floats, cell: float) -> tuple[float, float]:
+    """Where the query shows the middle of a tile, in cells of this size."""
+    x, y = (column + 0.5) * TILE_WIDTH + shifts[row, column, 0], (row + 0.5) * TILE_HEIGHT + shifts[row, column, 1]
+    return x / cell, y / cell
+
+
 @kernel
 def _ink_beyond(lost: Floats, shifts: Floats, cell: float, across: Pixels, down: Pixels) -> tuple[float, float]:
     """`across` and `down` are from `Query.ink_up_to`."""
     total = not_bare = logarithms = 0.0
     for row, column in np.argwhere(lost):
-        least = across[-1]
-        for sums, at in (
-            (across, ((column + 0.5) * TILE_WIDTH + shifts[row, column, 0]) / cell),
-            (down, ((row + 0.5) * TILE_HEIGHT + shifts[row, column, 1]) / cell),
-        ):
+        least, (x, y) = across[-1], _cell_of(row, column, shifts, cell)
+        for sums, at in ((across, x), (down, y)):
             before = min(max(int(at - _RAGGED / COARSE_MM), 0), len(sums) - 1)
             after = min(max(int(at + _RAGGED / COARSE_MM), 0), len(sums) - 1)
             least = min(least, sums[before], sums[-1] - sums[after])
@@ -92,8 +96,7 @@ def _losses_by_ground(regions: Sequence[MeasuredRegion], grounds: Grounds) -> li
 def _share_out(amounts: Floats, shifts: Floats, cell: float, numbers: Pixels, totals: Floats) -> None:
     """Adds each tile's amount to the total of the ground that it lies on."""
     for row, column in np.argwhere(amounts):
-        x = ((column + 0.5) * TILE_WIDTH + shifts[row, column, 0]) / cell
-        y = ((row + 0.5) * TILE_HEIGHT + shifts[row, column, 1]) / cell
+        x, y = _cell_of(row, column, shifts, cell)
         if 0 <= x < numbers.shape[1] and 0 <= y < len(numbers):
             totals[numbers[int(y), int(x)]] += amounts[row, column]
 
