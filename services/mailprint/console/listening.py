@@ -30,7 +30,9 @@ def _listen(host: str, port: int, variables: str) -> socket.socket:
 
 def _server(app: ASGIApp, **tls: Any) -> uvicorn.Server:
     limits: dict[str, Any] = {"timeout_graceful_shutdown": 5, "timeout_keep_alive": KEEP_ALIVE_S}
-    config = uvicorn.Config(app, http=ImpatientProtocol, log_config=None, access_log=False, **limits, **tls)
+    config = uvicorn.Config(
+        app, loop="uvloop", http=ImpatientProtocol, log_config=None, access_log=False, **limits, **tls
+    )
     try:
         config.load()
     except OSError as error:
