@@ -37,7 +37,8 @@ def test_the_oldest_libraries_that_are_allowed_work(tmp_path):
     wanted = [*project["dependencies"], *project["optional-dependencies"]["local"]]
     assert all(">=" in each for each in wanted)
     floors = [each.split(",")[0].replace(">=", "==") for each in wanted]
-    run("venv/bin/pip", "install", "--quiet", f"{ROOT}[local]", *floors, "pytest", "hypothesis", "httpx", cwd=tmp_path)
+    tools = "pytest", "hypothesis", "httpx", "playwright", "jsonschema", "pyyaml"
+    run("venv/bin/pip", "install", "--quiet", f"{ROOT}[local]", *floors, *tools, cwd=tmp_path)
     tests = ["cli", "client", "messages", "runtime", "vision/test_decode.py", "console/test_api.py"]
     run(tmp_path / "venv/bin/pytest", "-q", *(f"tests/{name}" for name in tests), cwd=ROOT)
 

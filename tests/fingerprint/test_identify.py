@@ -13,8 +13,9 @@ from mailprint.retrieval.fingerprint.explain import account_of
 from mailprint.retrieval.fingerprint.picture import draw_account, query_picture
 from mailprint.simulate.camera import EVERYDAY
 from mailprint.simulate.designs import envelope
+from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import PROFILES
-from mailprint.vision.decode import Scan
+from mailprint.vision.decode import Scan, decode_image
 from mailprint.vision.views import read_face
 from support.index import DIFFERS, NOT_ENOUGH, Index, house, lone, seen
 
@@ -206,6 +207,15 @@ def test_a_crease_from_the_sender_to_the_address_does_not_make_them_one():
     index = lone(drawn_on(house(COVER, 7), crease))
     assert index.answer(seen(house(COVER, 7))) == ONLY
     assert index.answer(seen(COVER.addressed(INES))) == DIFFERS
+
+
+@pytest.mark.parametrize(("stored", "stranger"), [(595, 783), (961, 6278), (176, 6787)])
+def test_a_crease_that_disagrees_more_than_a_changed_glyph_does_not_hide_it(stored, stranger):
+    mail = Mail(1000, 9001, PROFILES["lone"], mailings=20)
+    first, second = mail.first_pass(stored), mail.stranger(stranger)
+    assert second.conditions == ("creased",)
+    index = Index({"only": decode_image(first.image, first.dpi)})
+    assert index.answer(decode_image(second.image, second.dpi)) == DIFFERS
 
 
 def test_a_barcode_and_a_town_do_not_make_up_for_another_name_and_street():

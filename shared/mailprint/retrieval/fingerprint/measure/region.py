@@ -25,9 +25,8 @@ from mailprint.retrieval.fingerprint.measure.spots import (
 )
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM
 
-_NOTABLE, _GLARING = 26, 60  # the disagreements, out of 255, from which a spot may be judged, and always is
+_NOTABLE = 26  # the disagreement, out of 255, from which a spot is judged: a crease makes more than a glyph
 _FIRST_SPOTS, _SPOTS_AT_ONCE = 3, 24  # most wrong letters fail on the worst few
-_CALM = 3  # spots in a row
 _A_PICTURE, _PICTURE_REACH = 0.7, 7 * COARSE_MM
 _DISPUTE_REACH = np.array([5, 2]) * COARSE_MM  # the other digits of the same number
 _SAME_SPOT = 3
@@ -80,18 +79,9 @@ class MeasuredRegion:
         count = min(max(len(self._spots), _FIRST_SPOTS), _SPOTS_AT_ONCE)
         self._judge(self._waiting[:count])
         self._waiting = self._waiting[count:]
-        if len(self._waiting):
-            self._pass_over_the_needless()
+        if len(self._waiting) and len(pictures := self._points[self._spots[:, SpotFact.PICTURE] > _A_PICTURE]):
+            self._waiting = self._waiting[~_near(self._waiting, pictures, _PICTURE_REACH)]  # no glyph can change there
         self._sum_up()
-
-    def _pass_over_the_needless(self) -> None:
-        """In print, lesser spots seldom differ if greater ones plainly do not. A picture has no glyph to change."""
-        x, y = self._waiting[0].tolist()
-        worst = int(self._disagreement[y, x])
-        if worst < _GLARING and self._spots[-_CALM:, SpotFact.CHANGED].max() < PLAINLY_THE_SAME:
-            self._waiting, self._unjudged = self._waiting[:0], worst
-        elif len(pictures := self._points[self._spots[:, SpotFact.PICTURE] > _A_PICTURE]):
-            self._waiting = self._waiting[~_near(self._waiting, pictures, _PICTURE_REACH)]
 
     def look_at(self, places: Floats) -> None:
         """Judges the places where look-alikes differ from the query, however well the inks agree there."""
