@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from mailprint.client import Client
 from mailprint.console.credentials import issue
 from mailprint.local.system import temporary_system
+from mailprint.messages.requests import Lookup
 from mailprint.runtime.errors import UserError
 from mailprint.runtime.settings import load_settings
 from mailprint.simulate.mail import Mail
@@ -23,6 +24,8 @@ from mailprint.store.connection import Store
 
 LETTERS = 20
 Post = Callable[[str, bytes], None]
+Send = Callable[[], object]
+"""Sends a body that is already encoded, and waits for the answer."""
 
 
 @dataclass(frozen=True)
@@ -40,17 +43,21 @@ def _post(connection: HTTPConnection, token: str, content_type: str, body: bytes
         raise UserError(f"a lookup over HTTP was answered {response.status}")
 
 
-def _as_json(post: Post, image: bytes) -> None:
-    post(
-        "application/json", json.dumps({"lookup_id": secrets.token_hex(), "image": b64encode(image).decode()}).encode()
-    )
+def _over_amqp(client: Client, image: bytes) -> Send:
+    return partial(client.send, Lookup, Lookup(lookup_id=secrets.token_hex(), image=image).to_bytes())
 
 
-def _as_form(post: Post, image: bytes) -> None:
+def _as_json(post: Post, image: bytes) -> Send:
+    fields = {"lookup_id": secrets.token_hex(), "image": b64encode(image).decode()}
+    return partial(post, "application/json", json.dumps(fields).encode())
+
+
+def _as_form(post: Post, image: bytes) -> Send:
     boundary = secrets.token_hex()
     part = f"--{boundary}\r\nContent-Disposition: form-data; name="
     head = f'{part}"lookup_id"\r\n\r\n{secrets.token_hex()}\r\n{part}"image"; filename="a"\r\n\r\n'
-    post(f"multipart/form-data; boundary={boundary}", head.encode() + image + f"\r\n--{boundary}--\r\n".encode())
+    body = head.encode() + image + f"\r\n--{boundary}--\r\n".encode()
+    return partial(post, f"multipart/form-data; boundary={boundary}", body)
 
 
 def measure_protocols(lookups: int) -> ProtocolsReport:
@@ -67,16 +74,16 @@ def measure_protocols(lookups: int) -> ProtocolsReport:
             for number in range(LETTERS):
                 client.store(mail.first_pass(number).image)
             post = partial(_post, http, sorter.token)
-            ways: list[tuple[str, Callable[[bytes], object]]] = [
-                ("AMQP", client.lookup),
+            ways: list[tuple[str, Callable[[bytes], Send]]] = [
+                ("AMQP", partial(_over_amqp, client)),
                 ("HTTP, JSON", partial(_as_json, post)),
                 ("HTTP, form", partial(_as_form, post)),
             ]
             times: dict[str, list[float]] = {name: [] for name, _ in ways}
             for number in range(LETTERS + lookups):
-                for name, look_up in (ways := ways[1:] + ways[:1]):
-                    start = time.perf_counter()
-                    look_up(images[number % LETTERS])
+                for name, encode in (ways := ways[1:] + ways[:1]):
+                    send, start = encode(images[number % LETTERS]), time.perf_counter()
+                    send()
                     times[name].append(1000 * (time.perf_counter() - start))
     times = {name: each[LETTERS:] for name, each in times.items()}  # the first round only warms up
     return ProtocolsReport(
