@@ -43,6 +43,7 @@ def test_the_command_measures_every_phase(tmp_path):
     report = json.loads((tmp_path / "b.json").read_text())
     assert report["identified"]["share"] > 0.9
     assert {"decode", "fingerprint", "fetch"} <= set(report["lookup_stages_ms"])
+    assert report["drained_a_second"] > 0
     assert report["rebuilt_a_second_and_core"] > 0
     assert 1000 < report["index_bytes_a_letter"] < report["redis_bytes_a_letter"]
     assert report["mixed"]["graph_lookups"] > 0

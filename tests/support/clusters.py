@@ -9,9 +9,8 @@ import redis
 
 from mailprint.local.fetch import server_prefix
 from mailprint.local.folder import write_private
-from mailprint.local.process import LOOPBACK, Process, free_port
+from mailprint.local.process import LOOPBACK, Process, free_port, start_together
 from mailprint.local.servers import rabbitmq_server, redis_server
-from support.deployment import start_together
 from support.waiting import eventually
 
 
@@ -48,7 +47,8 @@ def _of_a_replica(password):
 def redis_cluster(folder, replicas=0):
     """Three masters, each with so many replicas."""
     password = secrets.token_hex()
-    config = {"cluster-enabled": "yes", "cluster-node-timeout": 3000, **_of_a_replica(password)}
+    config = {"cluster-enabled": "yes", "cluster-node-timeout": 3000, "cluster-slot-stats-enabled": "yes"}
+    config |= _of_a_replica(password)
     nodes = [
         redis_server(folder / f"redis-{number}", password, config=config | {"cluster-port": free_port()})
         for number in range(3 * (1 + replicas))

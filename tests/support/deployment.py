@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from mailprint.local.process import LOOPBACK, Process, free_port
+from mailprint.local.process import LOOPBACK, Process, free_port, start_together
 from mailprint.local.system import answers_ready
 from mailprint.runtime.settings import load_settings
 from mailprint.store.connection import Store
@@ -61,14 +61,6 @@ class Deployment:
 
     def logs(self):
         return "".join(service.log.read_text() for service in self.services if service.log.exists())
-
-
-def start_together(processes):
-    for process in processes:
-        process.launch()
-    for process in processes:
-        process.wait_until_ready()
-    return processes
 
 
 @contextmanager

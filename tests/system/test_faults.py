@@ -6,10 +6,11 @@ import time
 import pytest
 
 from mailprint.broker import topology
+from mailprint.local.process import start_together
 from mailprint.local.servers import redis_server
 from mailprint.store.index import index_state
 from support import clusters
-from support.deployment import deployed, get, metric, start_together
+from support.deployment import deployed, get, metric
 from support.faults import POISON, frozen, with_fault, work_in_flight
 from support.letters import image
 from support.waiting import eventually

@@ -16,13 +16,14 @@ from mailprint.broker import dead_letters, topology
 from mailprint.broker.asking import open_link
 from mailprint.client import Client, NoAnswer
 from mailprint.console.health import survey
+from mailprint.local.process import start_together
 from mailprint.local.servers import rabbitmq_server, redis_server
 from mailprint.messages.requests import FirstPass
 from mailprint.runtime.clock import now_ms
 from mailprint.store import keys
 from mailprint.store.index import index_state
 from support import clusters
-from support.deployment import deployed, metric, start_together
+from support.deployment import deployed, metric
 from support.faults import POISON, Relay, frozen, with_fault, work_in_flight
 from support.letters import image
 from support.waiting import eventually

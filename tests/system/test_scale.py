@@ -1,16 +1,21 @@
-"""A million letters, and a stream that outlasts the retention."""
+"""A million letters, a stream that outlasts the retention, and the traffic of a Cluster."""
 
 import secrets
 import time
+from collections import Counter
+from itertools import batched
 from pathlib import Path
 
 import pytest
+import redis
+from redis.crc import key_slot
 
 from mailprint.bench.filler import Filler
 from mailprint.local.servers import redis_server
 from mailprint.simulate.mail import Mail
 from mailprint.store import keys, upkeep
 from mailprint.store.index import index_state
+from support.clusters import redis_cluster
 from support.deployment import deployed, metric
 from support.letters import image, put
 from support.waiting import eventually
@@ -65,3 +70,29 @@ def test_memory_levels_off_under_a_stream_and_returns_when_it_ends(single_server
         for prefix in (keys.LETTER, keys.ANSWER, keys.CHUNK, keys.RECENT):
             eventually(lambda prefix=prefix: not list(store.scan(prefix)))
         eventually(lambda: store.one(("XLEN", keys.LOG)) == 1)
+
+
+def use_by_slot(nodes, *figures):
+    totals = Counter()
+    for node in nodes:
+        with redis.Redis.from_url(node.url, protocol=3) as client:
+            for slot, use in client.execute_command("CLUSTER", "SLOT-STATS", "SLOTSRANGE", 0, 16383):
+                totals[slot] += sum(use[figure] for figure in figures)
+    return totals
+
+
+def test_on_a_cluster_no_key_but_the_log_has_much_of_the_traffic(tmp_path, amqp_url):
+    letters = [{"piece_id": str(number), "image": image(number)} for number in range(400)]
+    with redis_cluster(tmp_path) as nodes, deployed(tmp_path, amqp_url=amqp_url, redis_url=nodes[0].url) as system:
+        system.start("anchor", "ingest", "matcher", "matcher")
+        for batch in batched(letters, 20, strict=True):
+            lookups = [{"lookup_id": secrets.token_hex(), "image": each["image"]} for each in batch * 2]
+            for route, messages in (("first_pass", batch), ("lookup", lookups)):
+                system.sorter.send(route, *messages)
+                system.sorter.answers_to(messages)
+        busy, traffic = use_by_slot(nodes, b"cpu-usec"), use_by_slot(nodes, b"network-bytes-in", b"network-bytes-out")
+    log = key_slot(keys.LOG.encode())
+    print(f"µs for a letter and two lookups: {busy.total() // len(letters)}; on the log {busy[log] // len(letters)}")
+    print("on the busiest slots", [each // len(letters) for _, each in busy.most_common(3)])
+    del traffic[log]
+    assert max(traffic.values()) < 0.1 * traffic.total()

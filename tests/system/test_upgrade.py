@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from mailprint.local.process import start_together
 from mailprint.retrieval.fingerprint.index.codes import CODES_VERSION
 from mailprint.simulate.mail import Mail
 from mailprint.store import index
 from mailprint.store.journeys import journey
-from support.deployment import MAILPRINT, start_together
+from support.deployment import MAILPRINT
 from support.waiting import eventually
 
 RELEASES = {"0.1.0": "c5ee0d7"}

@@ -1,4 +1,4 @@
-"""The phases of a benchmark, in order: fill, store, look up, restart a matcher, erase, rebuild, and mixed load."""
+"""The phases of a benchmark, in order: fill, store, look up, restart a matcher, erase, rebuild, drain, mixed load."""
 
 import time
 from collections.abc import Sequence
@@ -11,10 +11,12 @@ from mailprint.bench import gauges
 from mailprint.bench.filler import Filler
 from mailprint.bench.gauges import Latency
 from mailprint.bench.mixed import LETTERS_A_SECOND, MixedLoad, Passage, mixed_load
+from mailprint.broker.link import Link
+from mailprint.broker.topology import FIRST_PASSES, IMAGES, persistent
 from mailprint.client import Client
 from mailprint.evaluate.progress import Progress
 from mailprint.evaluate.rates import Rate, rate
-from mailprint.local.process import Process
+from mailprint.local.process import Process, start_together
 from mailprint.local.system import System
 from mailprint.messages.events import LookupAnswered
 from mailprint.messages.fields import Method
@@ -29,6 +31,7 @@ from mailprint.store.forget import forget
 
 _ROUND = 1000  # images drawn between bursts, so that drawing never competes with the system being timed
 _FORGOTTEN = 20
+_PUBLISHED_AT_ONCE = 64
 _SLOW_LOOKUPS = 40
 _BYTES_A_LETTER = 8000
 
@@ -67,6 +70,8 @@ class Report:
     forget_ms: float
     """In Redis, for one letter."""
     rebuilt_a_second_and_core: float | None
+    drained_a_second: float
+    """First passes that were queued while no ingest ran."""
     mixed: MixedLoad | None
 
 
@@ -116,6 +121,7 @@ class Benchmark:
                 matcher_start_s=self._restart_matcher(),
                 forget_ms=self._forget(),
                 rebuilt_a_second_and_core=self._rebuild(total) if plan.rebuilds else None,
+                drained_a_second=self._drain(photos),
                 mixed=self._mixed() if plan.mixed_seconds else None,
             )
 
@@ -175,6 +181,22 @@ class Benchmark:
             time.sleep(0.2)
         return letters / (time.perf_counter() - start) / usable_cores()
 
+    def _drain(self, photos: Sequence[SecondPass]) -> float:
+        ingests = self._services("ingest")
+        for ingest in ingests:
+            ingest.stop()
+        with Link(self._system.endpoints.amqp_url, "bench") as link:
+            for photo in photos:
+                body = FirstPass(piece_id=self._client.new_id(), image=photo.image, dpi=photo.dpi).to_bytes()
+                link.publish(IMAGES, FirstPass.route, body, persistent())
+                link.wait(lambda: link.unconfirmed < _PUBLISHED_AT_ONCE)
+            link.wait(lambda: not link.unconfirmed)
+            start_together(ingests)
+            (waiting, _), start = link.depth(FIRST_PASSES), time.perf_counter()
+            while link.depth(FIRST_PASSES)[0]:
+                time.sleep(0.05)
+            return waiting / (time.perf_counter() - start)
+
     def _mixed(self) -> MixedLoad:
         """The letters stored so far keep their long retention, so the load meets a store of full size."""
         plan, folder = self._plan, self._system.folder.path
@@ -187,9 +209,7 @@ class Benchmark:
         for service in services:
             service.stop()
             service.env = {**service.env, f"{PREFIX}RETENTION": plan.retention}
-            service.launch()
-        for service in services:
-            service.wait_until_ready()
+        start_together(services)
         return mixed_load(self._system.endpoints.amqp_url, self._store, passages)
 
 

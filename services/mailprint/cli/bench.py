@@ -67,6 +67,7 @@ def _show(report: Report) -> None:
         f"Index            {report.index_bytes_a_letter:,.0f} bytes a letter; segments: {report.segments}",
         f"Matcher ready    {report.matcher_start_s:.1f} s after its start",
         f"Erasure          {report.forget_ms:.1f} ms a letter",
+        f"Backlog          drained at {report.drained_a_second:,.0f} first passes a second",
         sep="\n",
     )
     if report.rebuilt_a_second_and_core:

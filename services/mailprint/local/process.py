@@ -140,3 +140,11 @@ class Process:
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+
+def start_together(processes: Sequence[Process]) -> Sequence[Process]:
+    for process in processes:
+        process.launch()
+    for process in processes:
+        process.wait_until_ready()
+    return processes

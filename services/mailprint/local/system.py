@@ -19,7 +19,7 @@ from mailprint.broker.link import Link
 from mailprint.local.folder import DataFolder, Endpoints, Remembered, RunningProcess
 from mailprint.local.lan import Lan
 from mailprint.local.machine import default_workers
-from mailprint.local.process import LOOPBACK, Process
+from mailprint.local.process import LOOPBACK, Process, start_together
 from mailprint.local.servers import USER, epmd_server, rabbitmq_server, redis_server
 from mailprint.runtime.disk import Disk
 from mailprint.runtime.errors import UserError
@@ -154,10 +154,7 @@ class System:
         subprocess.run([*PYTHON, "-c", warm_up], stderr=subprocess.DEVNULL, check=False)  # a service reports a failure
         for server in self.servers:
             server.wait_until_ready()
-        for service in self.services:
-            service.launch()
-        for service in self.services:
-            service.wait_until_ready()
+        start_together(self.services)
         self.folder.announce(self.endpoints)
 
     def supervise(self) -> NoReturn:

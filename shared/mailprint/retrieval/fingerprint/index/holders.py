@@ -27,6 +27,7 @@ _RARE_IN_ITS_MAILING = 0.2  # share of its letters
 _SAMPLED = 2  # a code's first holders all keep it
 _MOST_SAMPLED = 0.25  # share of a letter's codes
 _DOUBTED = 3
+_COUNTED_LETTERS = 1_000_000  # a mailing passes within hours, and sealing must keep pace in a store of any size
 
 
 class Indexed(Protocol):
@@ -65,14 +66,20 @@ def table_of_all(letters: Sequence[Codes]) -> CodeTable:
 
 
 def table_of_rarest(letters: Sequence[Codes], piece_ids: Sequence[str], earlier: Sequence[Indexed]) -> CodeTable:
-    """The same with the codes that are worth keeping, among these letters and the `earlier` ones."""
+    """The same with the codes that are worth keeping, among these letters and the newest `earlier` ones."""
     codes, rows = _with_rows(letters)
-    found = neighbours(codes, earlier, 1, _DOUBTED)
+    found = neighbours(codes, _newest(earlier), 1, _DOUBTED)
     CodeTable.build(codes, rows).search(codes, _DOUBTED, 0, np.zeros(len(letters), np.uint8), OPEN, found)
     others = np.split(found.holders[:, 0] - 1, np.cumsum([len(letter) for letter in letters])[:-1])
     powers = np.concatenate([np.empty(0, np.int64), *map(_weight_powers, others, piece_ids, strict=True)])
     kept = powers >= 0
     return CodeTable.build(codes[kept], rows[kept], powers[kept])
+
+
+def _newest(segments: Sequence[Indexed]) -> Sequence[Indexed]:
+    """The last few, which together have `_COUNTED_LETTERS`."""
+    letters = np.cumsum([len(segment.states) for segment in reversed(segments)])
+    return segments[-1 - int(np.count_nonzero(letters < _COUNTED_LETTERS)) :]
 
 
 def _with_rows(letters: Sequence[Codes]) -> tuple[Codes, Integers]:
