@@ -92,7 +92,6 @@ class Matcher:
         self._recent.write_if_due()
 
     def settle(self) -> None:
-        self._recent.hold_latest()
         if self.lane == "live":  # the slow lane builds its tail only when it has a lookup
             self.replica.tidy()
 

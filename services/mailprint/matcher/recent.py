@@ -56,13 +56,15 @@ class RecentLookups:
         self._next_write = 0.0
 
     def add(self, event: LookupAnswered, candidates: tuple[Candidate, ...], face: Face) -> None:
-        """The sorter is waiting, so this only takes note. Call `hold_latest` once the answer is on its way."""
+        """The sorter is waiting, so unless lookups come back to back, this only takes note."""
+        self._hold_latest()
         entry = self._unwritten[event.lookup_id] = recent.Recent(event, time.time())
         if event.reason != "ingest_behind":  # nothing would tie the picture to its letter, for `forget` to find it
             self._latest = entry, candidates, face
 
     def draw_one(self) -> bool:
         """True if there may be more to draw."""
+        self._hold_latest()
         if case := next((each for each in self._held if each.needs_a_person), None):
             self._release(case, explained=True)
         return case is not None
@@ -71,6 +73,7 @@ class RecentLookups:
         if time.monotonic() < self._next_write:
             return
         self._next_write = time.monotonic() + WRITE_EVERY_S
+        self._hold_latest()
         if self._held and (wanted := recent.wanted_explanations(self._store)):
             for each in [each for each in self._held if each.entry.event.lookup_id in wanted]:
                 self._release(each, explained=True)
@@ -78,7 +81,7 @@ class RecentLookups:
             batch, self._unwritten = list(self._unwritten.values()), {}
             recent.add(self._store, batch)
 
-    def hold_latest(self) -> None:
+    def _hold_latest(self) -> None:
         """Lets go of its face, which is ten times the size of its picture."""
         if self._latest:
             (entry, candidates, face), self._latest = self._latest, None
