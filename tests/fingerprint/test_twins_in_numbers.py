@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from mailprint.retrieval.fingerprint.identify import identify
+from mailprint.retrieval.fingerprint.index import holders
 from mailprint.retrieval.lookup import LooseLetter, describe
 from mailprint.retrieval.segment import Segment
 from mailprint.simulate.designs import envelope
@@ -61,3 +62,13 @@ def test_an_open_copy_that_kept_few_codes_is_listed_beside_one_that_has_all(othe
         inks = {each.piece_id: each.ink for each in other_mail} | dict.fromkeys(pair, one.ink)
         decision, _ = identify(scan, segments, lambda _, closed, inks=inks: {} if closed else inks)
         assert (decision.status, {each.piece_id for each in decision.candidates if each.fits}) == ("ambiguous", {*pair})
+
+
+def test_sealing_counts_holders_among_the_newest_letters_alone(other_mail, monkeypatch):
+    monkeypatch.setattr(holders, "_COUNTED_LETTERS", len(other_mail))
+    *copies, last = copies_of(envelope("business", 1).letter(0))
+    crowd, others = Segment.build(copies), Segment.build(other_mail)
+    alone, crowd_first, crowd_last = (
+        Segment.build([last], earlier).codes.rows.tolist() for earlier in ([others], [crowd, others], [others, crowd])
+    )
+    assert alone == crowd_first != crowd_last
