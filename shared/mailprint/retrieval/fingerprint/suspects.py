@@ -11,6 +11,7 @@ from mailprint.record.version import NewerFormat
 from mailprint.retrieval.fingerprint import budget as costs
 from mailprint.retrieval.fingerprint.budget import Budget
 from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence
+from mailprint.retrieval.fingerprint.index.codes import letter_codes, unpack
 from mailprint.retrieval.fingerprint.index.holders import CLOSED, Indexed
 from mailprint.retrieval.fingerprint.index.votes import Glyphs, Suspect, Tally
 from mailprint.retrieval.fingerprint.leads import Lead, Leads
@@ -119,6 +120,12 @@ class Suspects:
         """Those that are not measured yet, by how closely they match the lead's glyphs."""
         ranked = self.tally.ranked_at(*lead.glyphs)
         return self.stored((each for each in ranked if each.piece_id not in self.weighed), batch_size)
+
+    def alike(self, letter: Weighed) -> Iterator[Suspect]:
+        """The others, by how much they have of this letter's stored print."""
+        _, codes = unpack(letter_codes(self.comparisons[letter.suspect.piece_id].placement.ink))
+        ranked = self.tally.ranked_like(letter.suspect, codes)
+        return self.stored(each for each in ranked if each.piece_id != letter.suspect.piece_id)
 
     def glance(self, suspect: Suspect, glyphs: Glyphs, guide: Placement | None = None) -> float:
         """`guide` is where a letter of its like was found to lie."""

@@ -11,6 +11,7 @@ from mailprint.retrieval.fingerprint.suspects import MOST_LISTED, NEARLY_AS_MANY
 _MOST_PROVEN = 5  # of identical letters; the rest are listed by their votes
 _LEAST_SHARE, _USUAL_SHARE = 0.06, 0.4  # of the best letter's votes, for a twin
 _VOTES_ONCE_SEALED = 1000  # a letter that still has all of its codes gets far more than its sealed twin can
+_FEW_VOTES = 150  # in a large store, chance gives many letters a good share of these
 _PATIENCE = 2  # failures in a row
 _GLANCES_AT_ONCE = 8
 _TWINS_APART, _LOOKS_ALIKE = 0.08, 0.14  # in the correlation of a glance
@@ -20,6 +21,7 @@ _HAS_ITS_OWN = -0.03  # the weight of a sibling
 def seek_twins(suspects: Suspects) -> None:
     twins = _Twins(suspects)
     twins.seek_by_votes()
+    twins.seek_by_its_ink()
     twins.seek_in_the_street()
     twins.settle_the_doubtful()
 
@@ -47,6 +49,12 @@ class _Twins:
             self._go_through(self._with_more_codes(likely))
             if suspects.standing == standing and not (number == 0 and suspects.is_level(batch[-1])):
                 return
+
+    def seek_by_its_ink(self) -> None:
+        """Where marks cover a letter's own print, the query's votes single out neither it nor its twin."""
+        suspects = self._suspects
+        if self._best.votes < _FEW_VOTES and suspects.standing <= _MOST_PROVEN and not suspects.budget.is_spent:
+            self._go_through(islice(suspects.alike(suspects.fits[0]), _PATIENCE))
 
     def seek_in_the_street(self) -> None:
         """There a twin from another camera can have the fewest votes of all."""

@@ -23,7 +23,7 @@ from mailprint.retrieval.fingerprint.index.codes import (
     region_codes,
 )
 from mailprint.retrieval.fingerprint.index.holders import Indexed, mailing_size, neighbours
-from mailprint.retrieval.fingerprint.index.table import FARTHEST, SAME_PLACE, SAME_PRINT, Integers, unpacked
+from mailprint.retrieval.fingerprint.index.table import FARTHEST, SAME_PLACE, SAME_PRINT, Integers, Neighbours, unpacked
 from mailprint.vision.face import Face
 
 STORED_X, STORED_Y, QUERY_X, QUERY_Y, VOTE, CODE, WEIGHT = range(7)
@@ -114,13 +114,7 @@ class Tally:
         self._places, self._centre = places_of(codes, face.size), np.array(face.size, np.float32) / (2 * COARSE)
         found = neighbours(codes, segments, _NEIGHBOURS, _DOUBTED, state)
         self._holders = found.holders
-        letters, pairs = _ballots(
-            found.distances, found.letters, found.entries, found.holders, self._places - self._centre
-        )
-        order = np.argsort(letters)
-        letters, self._pairs = letters[order], pairs[order]
-        self._bounds = np.flatnonzero(np.concatenate([letters, _NOBODY]) != np.concatenate([_NOBODY, letters]))
-        self._letters = letters[self._bounds[:-1]]
+        self._letters, self._pairs, self._bounds = _pairs_by_letter(found, self._places - self._centre)
         self._votes, self._agreeing = _count(self._pairs, self._bounds)
         self._by_votes = np.argsort(-self._votes)
         self._third_most = float(self._votes[self._by_votes[2:3]].sum())
@@ -150,6 +144,15 @@ class Tally:
         codes = np.add.reduceat(around, self._bounds[:-1], dtype=np.float32) / max(np.count_nonzero(own), 1)
         shares = self._votes / best.votes + _WORTH_OF_ALL_CODES * np.minimum(codes, 1) ** 2
         return self._suspects(np.argsort(-shares)[: np.count_nonzero(shares >= least)])
+
+    def ranked_like(self, best: Suspect, codes: Codes) -> Iterator[Suspect]:
+        """The letters with votes, by those that they get from the best letter's stored `codes`, most first."""
+        self._budget.spend(costs.CODE * len(codes))
+        found = neighbours(codes, self._segments, _NEIGHBOURS, _DOUBTED, self._state)
+        letters, pairs, bounds = _pairs_by_letter(found, places_of(codes, (0, 0)))
+        votes, _ = _count(pairs, bounds)
+        _, theirs, ours = np.intersect1d(letters ^ best.flipped, self._letters, return_indices=True)
+        return self._suspects(ours[np.argsort(-votes[theirs])])
 
     def most_alike(self) -> Suspect | None:
         """The letter that has the most of the query's print, however common that is."""
@@ -210,6 +213,15 @@ class Tally:
                 named.add(piece_id)
                 pairs = self._pairs[self._bounds[index] : self._bounds[index + 1]]
                 yield Suspect(piece_id, float(self._votes[index]), bool(letter & 1), pairs, int(self._agreeing[index]))
+
+
+def _pairs_by_letter(found: Neighbours, points: Floats) -> tuple[Integers, Floats, Integers]:
+    """The letters that have votes, all of their pairs, and where each letter's pairs start."""
+    letters, pairs = _ballots(found.distances, found.letters, found.entries, found.holders, points)
+    order = np.argsort(letters)
+    letters = letters[order]
+    bounds = np.flatnonzero(np.concatenate([letters, _NOBODY]) != np.concatenate([_NOBODY, letters]))
+    return letters[bounds[:-1]], pairs[order], bounds
 
 
 @kernel
