@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import cycle, islice
 
 from mailprint.bench import gauges
 from mailprint.bench.filler import Filler
@@ -32,6 +32,7 @@ from mailprint.store.forget import forget
 _ROUND = 1000  # images drawn between bursts, so that drawing never competes with the system being timed
 _FORGOTTEN = 20
 _PUBLISHED_AT_ONCE = 64
+_BACKLOG_OF_AN_INGEST = 40  # at least, since it takes a few out of the queue as it starts
 _SLOW_LOOKUPS = 40
 _BYTES_A_LETTER = 8000
 
@@ -186,7 +187,7 @@ class Benchmark:
         for ingest in ingests:
             ingest.stop()
         with Link(self._system.endpoints.amqp_url, "bench") as link:
-            for photo in photos:
+            for photo in islice(cycle(photos), max(len(photos), _BACKLOG_OF_AN_INGEST * len(ingests))):
                 body = FirstPass(piece_id=self._client.new_id(), image=photo.image, dpi=photo.dpi).to_bytes()
                 link.publish(IMAGES, FirstPass.route, body, persistent())
                 link.wait(lambda: link.unconfirmed < _PUBLISHED_AT_ONCE)

@@ -20,12 +20,9 @@ KEEP_ALIVE_S = 120
 
 def _listen(host: str, port: int, variables: str) -> socket.socket:
     try:
-        listener = listen_on(host, port)
+        return listen_on(host, port)
     except OSError as error:
         raise UserError(f"cannot listen on {host_and_port(host, port)} ({variables}): {error}") from None
-    # asyncio sets this only on sockets of its own. Without it, each body waits 40 ms for the ack of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _server(app: ASGIApp, **tls: Any) -> uvicorn.Server:
