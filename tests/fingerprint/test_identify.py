@@ -209,13 +209,24 @@ def test_a_crease_from_the_sender_to_the_address_does_not_make_them_one():
     assert index.answer(seen(COVER.addressed(INES))) == DIFFERS
 
 
+def lone_and_stranger(seed, stored, stranger):
+    """The stranger, and the answer to it when only that letter is stored."""
+    mail = Mail(1000, seed, PROFILES["lone"], mailings=20)
+    first, second = mail.first_pass(stored), mail.stranger(stranger)
+    index = Index({"only": decode_image(first.image, first.dpi)})
+    return second, index.answer(decode_image(second.image, second.dpi))
+
+
 @pytest.mark.parametrize(("stored", "stranger"), [(595, 783), (961, 6278), (176, 6787)])
 def test_a_crease_that_disagrees_more_than_a_changed_glyph_does_not_hide_it(stored, stranger):
-    mail = Mail(1000, 9001, PROFILES["lone"], mailings=20)
-    first, second = mail.first_pass(stored), mail.stranger(stranger)
-    assert second.conditions == ("creased",)
-    index = Index({"only": decode_image(first.image, first.dpi)})
-    assert index.answer(decode_image(second.image, second.dpi)) == DIFFERS
+    second, answer = lone_and_stranger(9001, stored, stranger)
+    assert (second.conditions, answer) == (("creased",), DIFFERS)
+
+
+@pytest.mark.parametrize(("stored", "stranger", "kind"), [(493, 4097, "advert"), (861, 1366, "magazine")])
+def test_a_picture_beside_a_label_does_not_hide_a_changed_glyph_on_it(stored, stranger, kind):
+    second, answer = lone_and_stranger(9102, stored, stranger)
+    assert (second.kind, answer) == (kind, DIFFERS)
 
 
 def test_a_barcode_and_a_town_do_not_make_up_for_another_name_and_street():

@@ -4,8 +4,12 @@ import pytest
 
 from mailprint.retrieval.fingerprint import identify
 from mailprint.retrieval.fingerprint.budget import Budget
-from mailprint.retrieval.fingerprint.suspects import MOST_LISTED
+from mailprint.retrieval.fingerprint.index.holders import OPEN
+from mailprint.retrieval.fingerprint.measure.query import Query
+from mailprint.retrieval.fingerprint.suspects import MOST_LISTED, Suspects
+from mailprint.retrieval.fingerprint.weigh import shipped_scales
 from mailprint.simulate.designs import envelope
+from mailprint.vision.views import read_face
 from support.index import NOT_ENOUGH, Index, house, lone, seen
 
 COVER = envelope("bulk", 1)
@@ -34,6 +38,17 @@ def test_a_twin_in_a_street_is_found_though_its_first_pass_was_rough(condition):
     scans = {number: seen(house(COVER, number), seed=number) for number in range(1, 25)}
     index = Index(scans | {"twin": seen(house(COVER, 17), condition, seed="twin")})
     assert index.answer(seen(house(COVER, 17))) == ("ambiguous", ["17", "twin"])
+
+
+@pytest.mark.parametrize("conditions", [(), ("flipped",)])
+def test_a_twin_is_sought_by_the_stored_ink_of_the_letter_that_fits(conditions):
+    people = {number: seen(COVER.letter(number), seed=number) for number in range(20)}
+    index = Index(people | {"twin": seen(COVER.letter(7), *conditions, seed="twin")})
+    query = Query(read_face(seen(COVER.letter(7), "flipped")))
+    suspects = Suspects(query, [index.segment], index.fetch, OPEN, shipped_scales(), Budget())
+    suspects.measure(next(each for each in suspects.stored(suspects.tally.ranked()) if each.piece_id == "7"))
+    alike = next(suspects.alike(suspects.fits[0]))
+    assert (alike.piece_id, alike.flipped) == ("twin", not conditions)
 
 
 def test_closed_copies_do_not_crowd_out_the_open_ones():

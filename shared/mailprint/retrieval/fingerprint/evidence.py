@@ -46,6 +46,8 @@ class SpotFact(IntEnum):
     """Up to 1, the nearer the query shows the edge of a label; and an edge that the print here runs into."""
     MOVED_NEARBY = 12
     """Up to 1 where a block of print within a label's reach moved another way, be it only sideways."""
+    INK = 13
+    """The region's ink there: about 0 on bare paper, and 1 on a glyph."""
 
 
 class RegionFacts(NamedTuple):

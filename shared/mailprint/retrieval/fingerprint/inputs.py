@@ -190,6 +190,7 @@ _SPOT_FACTS = {
     SpotFact.HANDWRITING: FALLING,
     SpotFact.COMMONNESS: FALLING,
     SpotFact.SIMILARITY: FREE,
+    SpotFact.INK: FREE,
     SpotFact.DISAGREEMENT: RISING,
 }
 _SPOT_COLUMNS, _DISPUTED = np.array(list(_SPOT_FACTS)), list(_SPOT_FACTS).index(SpotFact.DISPUTED)

@@ -62,7 +62,8 @@ class _Twins:
         if not suspects.budget.is_spent and (lead := suspects.leads.nearly_the_same()):
             least = suspects.glance(suspects.fits[0].suspect, lead.glyphs) - _TWINS_APART
             crowd = islice(suspects.crowd(lead, _GLANCES_AT_ONCE), _GLANCES_AT_ONCE)
-            self._go_through(each for each in crowd if suspects.glance(each, lead.glyphs) >= least)
+            glanced = sorted(((suspects.glance(each, lead.glyphs), each) for each in crowd), key=lambda each: -each[0])
+            self._go_through(each for likeness, each in glanced if likeness >= least)
 
     def settle_the_doubtful(self) -> None:
         """A full list can do without them."""

@@ -12,6 +12,7 @@ from mailprint.retrieval.fingerprint.evidence import PLAINLY_THE_SAME, RegionEvi
 from mailprint.retrieval.fingerprint.index.votes import Rarity
 from mailprint.retrieval.fingerprint.measure import tiles
 from mailprint.retrieval.fingerprint.measure.commonness import common_ink, commonness_at, count_codes
+from mailprint.retrieval.fingerprint.measure.kinds import kinds_of_ink, samples_of_ink
 from mailprint.retrieval.fingerprint.measure.overlay import to_query
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.spots import (
@@ -19,6 +20,7 @@ from mailprint.retrieval.fingerprint.measure.spots import (
     describe_spots,
     disagreement_of,
     find_spots,
+    ink_at,
     note_covers,
     note_edges,
     note_moves,
@@ -27,7 +29,7 @@ from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM
 
 _NOTABLE = 26  # the disagreement, out of 255, from which a spot is judged: a crease makes more than a glyph
 _FIRST_SPOTS, _SPOTS_AT_ONCE = 3, 24  # most wrong letters fail on the worst few
-_A_PICTURE, _PICTURE_REACH = 0.7, 7 * COARSE_MM
+_PARTLY_A_PICTURE = 0.2
 _DISPUTE_REACH = np.array([5, 2]) * COARSE_MM  # the other digits of the same number
 _SAME_SPOT = 3
 
@@ -65,8 +67,10 @@ class MeasuredRegion:
         fewest, most = (
             (2, 3 + inked_tiles // 40) if region.is_two_toned else (2 + inked_tiles // 40, 16 + inked_tiles // 2)
         )
-        planned = min(max(int(np.count_nonzero(disagreement >= _NOTABLE)), fewest), most)
-        self._waiting, self._unjudged = spots[:planned], int(disagreement[planned:].max(initial=0))
+        is_on_ink = ink_at(overlay, spots) >= 1
+        is_planned = (disagreement >= _NOTABLE) & (np.arange(len(spots)) < most)
+        is_planned[np.argsort(~is_on_ink, kind="stable")[:fewest]] = True
+        self._waiting, self._unjudged = spots[is_planned], int(disagreement[~is_planned].max(initial=0))
         self._points: Pixels = spots[:0]
         self._spots: Floats = np.empty((0, COLUMNS), np.float32)
 
@@ -79,8 +83,10 @@ class MeasuredRegion:
         count = min(max(len(self._spots), _FIRST_SPOTS), _SPOTS_AT_ONCE)
         self._judge(self._waiting[:count])
         self._waiting = self._waiting[count:]
-        if len(self._waiting) and len(pictures := self._points[self._spots[:, SpotFact.PICTURE] > _A_PICTURE]):
-            self._waiting = self._waiting[~_near(self._waiting, pictures, _PICTURE_REACH)]  # no glyph can change there
+        tile_ink = self.overlay.alignment.ink
+        is_last_of_print = self.is_complete and not self.region.is_two_toned
+        if is_last_of_print and kinds_of_ink(tile_ink, self._points, self._spots)[1] > _PARTLY_A_PICTURE:
+            self._judge(samples_of_ink(tile_ink, self.overlay.own))
         self._sum_up()
 
     def look_at(self, places: Floats) -> None:
@@ -113,7 +119,7 @@ class MeasuredRegion:
     def _sum_up(self) -> None:
         region, placement, spots, motion = self.region, self._placement, self._spots, self.motion
         (x, y, width, height), (face_width, face_height), step = region.box, placement.ink.size, region.sort.step
-        means = (spots.sum(axis=0) / max(len(spots), 1)).tolist()
+        handwriting, picture = kinds_of_ink(self.overlay.alignment.ink, self._points, spots)
         disputed = spots[:, SpotFact.DISPUTED] * (spots[:, SpotFact.SIMILARITY] > 0)
         facts = RegionFacts(
             is_light=region.sort is Sort.LIGHT,
@@ -124,8 +130,8 @@ class MeasuredRegion:
             height=height / MM,
             off_centre_x=abs((x + width / 2) / face_width - 0.5),
             off_centre_y=abs((y + height / 2) / face_height - 0.5),
-            handwriting=means[SpotFact.HANDWRITING],
-            picture=means[SpotFact.PICTURE],
+            handwriting=handwriting,
+            picture=picture,
             similarity=motion.similarity,
             turn=motion.turn,
             stretch=motion.stretch,
@@ -135,7 +141,7 @@ class MeasuredRegion:
             rare_run=self._codes[2],
             votes=self._votes,
             disputes=float(disputed @ (1 - spots[:, SpotFact.PICTURE])),
-            typical_change=means[SpotFact.CHANGED],
+            typical_change=float(spots[:, SpotFact.CHANGED].sum()) / max(len(spots), 1),
             unjudged=self._unjudged / 255,
             **self.sums._asdict(),
         )

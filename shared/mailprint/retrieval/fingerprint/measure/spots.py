@@ -14,6 +14,7 @@ from mailprint.retrieval.fingerprint.measure.patches import patches
 
 COLUMNS = len(SpotFact)
 _FAINTEST = 9  # disagreement, out of 255
+_A_GLYPH = 40  # the mean darkness around one
 _MOST_ASTRAY = 5  # where nothing was found every glyph is a spot, and a few tell what happened there
 _APART, _LABEL_REACH, _A_SLIDE = 5, 24, 4  # coarse pixels
 _EDGE_REACH = 10  # cells
@@ -32,10 +33,17 @@ def find_spots(overlay: Overlay, disagreement: Pixels) -> Pixels:
     return _peaks(disagreement, overlay.near_ink, overlay.stored, overlay.alignment, overlay.inked)
 
 
+def ink_at(overlay: Overlay, points: Pixels) -> Floats:
+    """As `SpotFact.INK`."""
+    return _ink_around(overlay.own, points)
+
+
 def describe_spots(overlay: Overlay, disagreement: Pixels, points: Pixels, commonness: Floats) -> Floats:
     """A row of `SpotFact` for each point. The three `note_` functions complete them."""
     verdicts = judge.judge(patches(overlay, points))
-    return _facts(points, verdicts, disagreement, overlay.alignment, commonness)
+    spots = _facts(points, verdicts, disagreement, overlay.alignment)
+    spots[:, SpotFact.COMMONNESS], spots[:, SpotFact.INK] = commonness, ink_at(overlay, points)
+    return spots
 
 
 @kernel
@@ -95,14 +103,22 @@ def _peaks(disagreement: Pixels, near_ink: Pixels, stored: Pixels, alignment: Al
 
 
 @kernel
-def _facts(points: Pixels, verdicts: Floats, disagreement: Pixels, alignment: Alignment, commonness: Floats) -> Floats:
+def _ink_around(ink: Pixels, points: Pixels) -> Floats:
+    amounts = np.empty(len(points), np.float32)
+    for index, (x, y) in enumerate(points):
+        around = ink[max(y - _APART, 0) : y + _APART + 1, max(x - _APART, 0) : x + _APART + 1]
+        amounts[index] = min((around.mean() + 1) / _A_GLYPH, 1)
+    return amounts
+
+
+@kernel
+def _facts(points: Pixels, verdicts: Floats, disagreement: Pixels, alignment: Alignment) -> Floats:
     spots = np.zeros((len(points), COLUMNS), np.float32)
     for index, (x, y) in enumerate(points):
         spot, row, column = spots[index], y // TILE_HEIGHT, x // TILE_WIDTH
         spot[: verdicts.shape[1]] = verdicts[index]
         spot[SpotFact.DISAGREEMENT.value] = disagreement[y, x] / 255
         spot[SpotFact.SIMILARITY.value] = alignment.similarity[row, column]
-        spot[SpotFact.COMMONNESS.value] = commonness[index]
         up_or_down, any_way = _slides_nearby(alignment, row, column)
         spot[SpotFact.SLID_NEARBY.value], spot[SpotFact.MOVED_NEARBY.value] = up_or_down, any_way
     return spots
