@@ -90,6 +90,8 @@ class RegionDoubt(NamedTuple):
     lost_very_rare: Rising
     lost_own: Rising
     """Print that its crowd is known not to have."""
+    lost_print: Rising
+    """Rare ink that looks like print, even if it was stored as a part of a picture's grain."""
     lost_in_view: Rising
     lost_on_own_ground: Rising
     lost_on_no_cover: Rising
@@ -343,6 +345,7 @@ def _region_doubt(evidence: RegionEvidence, place: PlaceFacts, face: FaceFacts, 
         lost_rare=log1p(lost * rare),
         lost_very_rare=log1p(lost * max(2 * rare - 1, 0)),
         lost_own=log1p(lost * rare * _printed(region)) * min(face.crowd / _A_CROWD, 1),
+        lost_print=log1p(in_view * max(1 - 2 * region.picture, 0)),
         lost_in_view=log1p(in_view),
         lost_on_own_ground=log1p(place.lost_on_own_ground * rare),
         lost_on_no_cover=log1p(max(in_view - rare * place.lost_under_label, 0)),

@@ -16,6 +16,7 @@ _PATIENCE = 2  # failures in a row
 _GLANCES_AT_ONCE = 8
 _TWINS_APART, _LOOKS_ALIKE = 0.08, 0.14  # in the correlation of a glance
 _HAS_ITS_OWN = -0.03  # the weight of a sibling
+_A_WORD = 3  # rare codes in a row; one of many copies has scattered ones by chance
 
 
 def seek_twins(suspects: Suspects) -> None:
@@ -29,7 +30,8 @@ def seek_twins(suspects: Suspects) -> None:
 class _Twins:
     def __init__(self, suspects: Suspects) -> None:
         self._suspects, best = suspects, suspects.fits[0]
-        self._best, self._has_its_own = best.suspect, best.weighing.sibling >= _HAS_ITS_OWN
+        rare_run = max(region.facts.rare_run for region in best.evidence.regions)
+        self._best, self._has_its_own = best.suspect, best.weighing.sibling >= _HAS_ITS_OWN and rare_run >= _A_WORD
         self._rarest = suspects.tally.rarest(best.suspect)
         self._doubtful: dict[str, Suspect] = {}
 

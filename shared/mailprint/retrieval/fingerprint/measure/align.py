@@ -188,7 +188,8 @@ def _shared_out(motions: Floats) -> Floats:
     for rank, chosen in enumerate(np.argsort(-totals)):
         similarity = motions[chosen, :, SIMILARITY]
         wins = similarity > taken + _BETTER
-        is_kept = rank == 0 or np.count_nonzero(wins & (similarity >= SURE)) >= _LEAST_TILES
+        # Print that repeats, as a form's boxes do, also fits a row away. So only tiles that had no fit count.
+        is_kept = rank == 0 or np.count_nonzero((taken < SURE) & wins & (similarity >= SURE)) >= _LEAST_TILES
         for tile in range(len(taken)):
             if not (is_kept and wins[tile]):
                 motions[chosen, tile] = 0
