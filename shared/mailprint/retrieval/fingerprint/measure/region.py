@@ -67,7 +67,7 @@ class MeasuredRegion:
         fewest, most = (
             (2, 3 + inked_tiles // 40) if region.is_two_toned else (2 + inked_tiles // 40, 16 + inked_tiles // 2)
         )
-        is_on_ink = ink_at(overlay, spots) >= 1
+        is_on_ink = ink_at(overlay.own, spots) >= 1
         is_planned = (disagreement >= _NOTABLE) & (np.arange(len(spots)) < most)
         is_planned[np.argsort(~is_on_ink, kind="stable")[:fewest]] = True
         self._waiting, self._unjudged = spots[is_planned], int(disagreement[~is_planned].max(initial=0))
@@ -83,11 +83,11 @@ class MeasuredRegion:
         count = min(max(len(self._spots), _FIRST_SPOTS), _SPOTS_AT_ONCE)
         self._judge(self._waiting[:count])
         self._waiting = self._waiting[count:]
-        tile_ink = self.overlay.alignment.ink
-        is_last_of_print = self.is_complete and not self.region.is_two_toned
-        if is_last_of_print and kinds_of_ink(tile_ink, self._points, self._spots)[1] > _PARTLY_A_PICTURE:
-            self._judge(samples_of_ink(tile_ink, self.overlay.own))
         self._sum_up()
+        is_last_of_print = self.is_complete and not self.region.is_two_toned
+        if is_last_of_print and self.evidence.facts.picture > _PARTLY_A_PICTURE:
+            self._judge(samples_of_ink(self.overlay.alignment.ink, self.overlay.own))
+            self._sum_up()
 
     def look_at(self, places: Floats) -> None:
         """Judges the places where look-alikes differ from the query, however well the inks agree there."""

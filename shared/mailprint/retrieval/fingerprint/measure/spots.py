@@ -33,16 +33,11 @@ def find_spots(overlay: Overlay, disagreement: Pixels) -> Pixels:
     return _peaks(disagreement, overlay.near_ink, overlay.stored, overlay.alignment, overlay.inked)
 
 
-def ink_at(overlay: Overlay, points: Pixels) -> Floats:
-    """As `SpotFact.INK`."""
-    return _ink_around(overlay.own, points)
-
-
 def describe_spots(overlay: Overlay, disagreement: Pixels, points: Pixels, commonness: Floats) -> Floats:
     """A row of `SpotFact` for each point. The three `note_` functions complete them."""
     verdicts = judge.judge(patches(overlay, points))
     spots = _facts(points, verdicts, disagreement, overlay.alignment)
-    spots[:, SpotFact.COMMONNESS], spots[:, SpotFact.INK] = commonness, ink_at(overlay, points)
+    spots[:, SpotFact.COMMONNESS], spots[:, SpotFact.INK] = commonness, ink_at(overlay.own, points)
     return spots
 
 
@@ -103,7 +98,8 @@ def _peaks(disagreement: Pixels, near_ink: Pixels, stored: Pixels, alignment: Al
 
 
 @kernel
-def _ink_around(ink: Pixels, points: Pixels) -> Floats:
+def ink_at(ink: Pixels, points: Pixels) -> Floats:
+    """As `SpotFact.INK`."""
     amounts = np.empty(len(points), np.float32)
     for index, (x, y) in enumerate(points):
         around = ink[max(y - _APART, 0) : y + _APART + 1, max(x - _APART, 0) : x + _APART + 1]
