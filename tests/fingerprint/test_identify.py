@@ -120,6 +120,20 @@ def test_one_digit_is_noticed_with_no_other_neighbour_to_point_at_it(kind, store
     assert index.answer(seen(house(cover, stored, line))) == ONLY
 
 
+@pytest.mark.parametrize(("stored", "stranger"), [(138, 1235), (183, 5019)])
+def test_the_same_town_does_not_make_up_for_another_name_and_street(stored, stranger):
+    mail = Mail(1000, 9201, PROFILES["crowds"], 20)
+    first, second = (decode_image(each.image, each.dpi) for each in (mail.first_pass(stored), mail.stranger(stranger)))
+    assert Index({"only": first}).answer(second) == DIFFERS
+
+
+def test_a_slogan_beside_the_address_does_not_make_up_for_an_address_that_lies_elsewhere():
+    cover = envelope("bulk", 155)
+    stored = cover.letter(0)
+    other = cover.addressed([*cover.letter(4).address[:2], *stored.address[2:]], 4)
+    assert lone(stored).answer(seen(other, "cancelled")) == DIFFERS
+
+
 def test_an_envelope_full_of_print_does_not_stand_in_for_a_hidden_address():
     def advertise(sheet, place):
         for column in range(3):

@@ -13,7 +13,7 @@ several sets of them, the members, and each weight is their mean.
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib.resources import files
 from typing import IO
@@ -22,13 +22,12 @@ import numpy as np
 
 from mailprint.record.arrays import Floats, Pixels
 from mailprint.record.jit import kernel
-from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence, SpotFact
+from mailprint.retrieval.fingerprint.evidence import Evidence, RegionEvidence
+from mailprint.retrieval.fingerprint.floors import least_region_weights, least_spot_weights
 from mailprint.retrieval.fingerprint.inputs import DIRECTIONS, Head, Inputs, has_weight, inputs_of, spot_inputs
 
 DIFFERS = -0.7
 """The weight from which a spot or a region counts as a difference: even odds."""
-_VETO, _AN_ADDRESS = -1.0, 150  # square millimetres of ink
-_PLAIN_CHANGE, _PLAIN_DISAGREEMENT, _PRINT = 5, 0.35, 0.3
 
 
 @dataclass(frozen=True)
@@ -74,21 +73,6 @@ def log_odds_of(weight: float) -> float:
     return weight - math.log(1e-9 - math.expm1(weight))
 
 
-def _vetoes(region: RegionEvidence) -> Floats:
-    """What a plainly changed glyph weighs at least, if nothing nearby could have hidden a part of it. That holds
-    whatever the model has learned to excuse on simulated mail.
-
-    In a large region it weighs less, since among thousands of glyphs one will look changed.
-    """
-    spots, facts = region.spots, region.facts
-    if facts.is_two_toned or facts.picture > _PRINT:
-        return np.zeros(len(spots), np.float32)
-    is_plain = (spots[:, SpotFact.CHANGED] > _PLAIN_CHANGE) & (spots[:, SpotFact.DISAGREEMENT] > _PLAIN_DISAGREEMENT)
-    is_in_the_clear = spots[:, [SpotFact.COVERED_NEARBY, SpotFact.SLID_NEARBY, SpotFact.CUT_NEARBY]].max(axis=1) <= 0
-    weight = _VETO * min(_AN_ADDRESS / (facts.ink + 1), 1) ** 2
-    return np.float32(weight) * (is_plain & is_in_the_clear & (spots[:, SpotFact.PICTURE] < _PRINT))
-
-
 @dataclass(frozen=True)
 class Scales:
     """The fitted model."""
@@ -106,10 +90,11 @@ class Scales:
         if not has_weight(region).any():
             return weights
         weights[has_weight(region)] = self.weights("spot", spot_inputs(region))
-        return np.minimum(weights, _vetoes(region))
+        return np.minimum(weights, least_spot_weights(region))
 
     def weigh(self, evidence: Evidence) -> Weighing:
-        return self.add_up(inputs_of(evidence), tuple(map(self.spot_weights, evidence.regions)))
+        fitted = self.add_up(inputs_of(evidence), tuple(map(self.spot_weights, evidence.regions)))
+        return replace(fitted, regions=np.minimum(fitted.regions, least_region_weights(evidence)))
 
     def add_up(self, inputs: Inputs, spots: tuple[Floats, ...]) -> Weighing:
         """`spots` holds the weights of each region's spots."""
