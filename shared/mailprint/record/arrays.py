@@ -18,5 +18,7 @@ INK_DPI = 200
 """The resolution of stored ink."""
 COARSE = 2
 """Searching and aligning work on pixels this many times larger."""
+CELL = 8
+"""The side of the squares that blocks are made of, in pixels of a layer: a millimetre of print."""
 MM = INK_DPI / 25.4
 """Pixels of ink in a millimetre."""

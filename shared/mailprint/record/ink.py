@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
 
+import cv2
 import numpy as np
 
-from mailprint.record.arrays import Box, Pixels
+from mailprint.record.arrays import CELL, Box, Pixels
+from mailprint.record.direction import runs_down
 from mailprint.record.tones import DARKEST, compress, expand
 from mailprint.record.version import FORMAT_VERSION, NewerFormat
 
@@ -16,6 +18,7 @@ _REGION = struct.Struct("<4HBBI")  # box, sort of ink, contrast, length of the i
 _BILEVEL, _TWO_TONED, _SORT = 0x80, 0x40, 0x3F  # flags beside the sort
 _TONE = np.uint8(255 // DARKEST)
 _USUAL_CONTRAST = 170
+_INKED = 16  # the mean darkness of a cell
 MOST_REGIONS = 255
 
 
@@ -126,4 +129,21 @@ class Ink:
                     regions.append(Region(box, sort, contrast, compressed, bool(flagged_sort & _TWO_TONED)))
         except struct.error as error:
             raise ValueError("the stored ink is damaged: it ends early") from error
-        return cls((face_width, face_height), tuple(regions), bilevel), start
+        page = cls((face_width, face_height), tuple(regions), bilevel)
+        return (_levelled(page) if version == 1 else page), start
+
+
+def _levelled(ink: Ink) -> Ink:
+    """Format 1 left many a tall letter on its side, and the search would not find it among its upright look-alikes."""
+    width, height = ink.size
+    if not ink.regions or any(region.box[3] % CELL for region in ink.regions):
+        return ink
+    cells = cv2.resize(255 - ink.picture(), None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
+    if not runs_down((cells > _INKED).view(np.uint8)):
+        return ink
+    regions = []
+    for region in ink.regions:
+        x, y, across, down = region.box
+        tones = np.rot90(region.darkness).copy() // _TONE
+        regions.append(Region.of((y, width - x - across, down, across), region.sort, region.contrast, tones))
+    return Ink((height, width), tuple(regions))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Pixels
+from mailprint.record.arrays import CELL, COARSE, Pixels
 from mailprint.record.jit import kernel
-from mailprint.vision.layer import CELL, Layer, cell_middles, halved
+from mailprint.vision.layer import Layer, cell_middles, halved
 from mailprint.vision.levels import level_of_highest, quantile
 
 _FAINTEST_INK = 10  # of 255; anything fainter is paper grain, a streak or a crease

@@ -7,10 +7,10 @@ from itertools import chain
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Pixels
+from mailprint.record.arrays import CELL, COARSE, Pixels
 from mailprint.record.ink import Sort
 from mailprint.vision.cells import Cells, broad_cells, light_ink_cells, print_cells
-from mailprint.vision.layer import CELL, Layer, halved
+from mailprint.vision.layer import Layer, halved
 from mailprint.vision.segment import Block, find_blocks, not_within
 
 _LEAST_LIGHT_CELLS = 20

@@ -7,13 +7,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mailprint.record.arrays import COARSE, Box, Pixels
+from mailprint.record.arrays import CELL, COARSE, Box, Pixels
 from mailprint.record.ink import Sort
 from mailprint.vision.edges import straight_edges
 from mailprint.vision.levels import quantile
 
-CELL = 8
-"""The side of the squares that blocks are made of, in pixels of a layer: a millimetre of print."""
 _WIDEST_STROKE = np.ones((11, 11), np.uint8)  # coarse pixels: 2.8 mm of print; anything wider is ground
 _DARKEST_WHITE = 8  # times the grain; on a darker ground, noise would pass for ink
 

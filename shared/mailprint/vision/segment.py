@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import Box, Pixels
+from mailprint.record.arrays import CELL, Box, Pixels
 from mailprint.record.ink import MOST_REGIONS, Sort
 from mailprint.record.jit import kernel
 from mailprint.vision.cells import Cells, morphed
-from mailprint.vision.layer import CELL, Layer
+from mailprint.vision.layer import Layer
 
 _MOST_GROUPS = MOST_REGIONS // 9  # a face is grouped nine times: four for each fine sort of ink, once for the broad
 # A group is a block if its cells are worth enough: 30 of a word; else 4 of a clear mark or 8 of a faint one on plain
@@ -86,7 +86,8 @@ def _remaining_groups(sort: Sort, rest: Pixels, cells: Cells, strokes: Pixels, w
     on_paper = np.where(cells.strong, np.uint8(_ENOUGH if sort is Sort.BROAD else _MARK), np.uint8(_FAINT_MARK))
     worths, rim = rest * np.where(cells.pictures, np.uint8(_GRAIN), on_paper), -(-_RIM // sort.step)
     worths[:rim] = worths[-rim:] = worths[:, :rim] = worths[:, -rim:] = 0
-    faint = list(_groups(sort, worths * cells.paper, _WIDE_GAP, strokes, cells.pictures, walls | (1 - cells.paper)))
+    fringe = cv2.max(strokes, cv2.min(rest, cells.paper))  # a block that reaches into the rim is not cut off there
+    faint = list(_groups(sort, worths * cells.paper, _WIDE_GAP, fringe, cells.pictures, walls | (1 - cells.paper)))
     taken = painted(faint, rest.shape)
     return [*faint, *_groups(sort, worths * (1 - taken), _WIDE_GAP, strokes, cells.pictures, taken)]
 

@@ -8,11 +8,12 @@ from itertools import product
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, INK_DPI, MM, Pixels
+from mailprint.record.arrays import CELL, COARSE, INK_DPI, MM, Pixels
+from mailprint.record.direction import CLEARLY, runs_across
 from mailprint.record.ink import Sort
 from mailprint.vision.decode import Scan
 from mailprint.vision.face import Face
-from mailprint.vision.layer import CELL, Affine, Layer, halved, warp
+from mailprint.vision.layer import Affine, Layer, halved, warp
 from mailprint.vision.outline import Outline, find_outline
 from mailprint.vision.scale import Size, likely_resolutions
 
@@ -47,10 +48,10 @@ def views(scan: Scan, stored_sizes: Iterable[Size] = ()) -> Iterator[Face]:
         turns = int(outline.size[1] > outline.size[0])
         face = Face(_cut(pyramid, outline, dpi, turns), bilevel)
         across = _print_runs_across(face)
-        if across < 1 / 1.6:
+        if across < 1 / CLEARLY:
             face, turns = Face(_cut(pyramid, outline, dpi, 1 - turns), bilevel), 1 - turns
         yield face
-        if across < 1 or long < _SQUARISH * short:
+        if across < CLEARLY or long < _SQUARISH * short:
             yield Face(_cut(pyramid, outline, dpi, 1 - turns), bilevel)
         if attempt == 0 and not outline.on_belt:  # handwriting need not run level with the letter's edge
             for degrees in (-3, 3):
@@ -103,8 +104,6 @@ def _in_view(shape: tuple[int, ...], source: Pixels, to_source: Affine) -> Pixel
 
 
 def _print_runs_across(face: Face) -> float:
-    """Above 1 where lines of print run across the face: there are more edges between rows than between columns."""
-    inked = np.bitwise_or.reduce([cells.inked for sort, cells in face.cells.items() if sort is not Sort.BROAD])
-    between_rows = cv2.norm(inked[1:], inked[:-1], cv2.NORM_L1)
-    between_columns = cv2.norm(inked[:, 1:], inked[:, :-1], cv2.NORM_L1)
-    return (between_rows + 1) / (between_columns + 1)
+    """Pictures and rules run either way, and have no say."""
+    fine = (cells for sort, cells in face.cells.items() if sort is not Sort.BROAD)
+    return runs_across(np.bitwise_or.reduce([cv2.subtract(cells.shaped, cells.pictures) for cells in fine]))

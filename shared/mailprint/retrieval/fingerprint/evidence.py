@@ -16,6 +16,8 @@ PLAINLY_THE_SAME = -3.0
 """The log-odds of a change under which a spot has no weight."""
 COMMON = 0.3
 """The commonness of print that a whole mailing has: a code is found again in only some of its letters."""
+INK_OF_A_BLOCK = 0.25
+"""The share of a block of print that is ink."""
 _CLEAR = 4.0
 
 
@@ -45,7 +47,7 @@ class SpotFact(IntEnum):
     CUT_NEARBY = 11
     """Up to 1, the nearer the query shows the edge of a label; and an edge that the print here runs into."""
     MOVED_NEARBY = 12
-    """Up to 1 where a block of print within a label's reach moved another way, be it only sideways."""
+    """Up to 1 where a block of print within a label's reach moved another way, be it only along the line."""
     INK = 13
     """The region's ink there: about 0 on bare paper, and 1 on a glyph."""
 
@@ -102,6 +104,15 @@ class RegionFacts(NamedTuple):
     typical_change: float
     unjudged: float
     """The disagreement of the worst spot that was left out."""
+
+    @property
+    def lost(self) -> float:
+        """Outside the found tiles."""
+        return self.lost_from_paper + self.lost_under_ink + self.out_of_view
+
+    @property
+    def lost_common_share(self) -> float:
+        return self.lost_common / (self.lost + 1)
 
 
 class PlaceFacts(NamedTuple):

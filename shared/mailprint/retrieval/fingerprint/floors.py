@@ -3,7 +3,15 @@
 import numpy as np
 
 from mailprint.record.arrays import Floats
-from mailprint.retrieval.fingerprint.evidence import Evidence, PlaceFacts, RegionEvidence, RegionFacts, SpotFact
+from mailprint.retrieval.fingerprint.evidence import (
+    INK_OF_A_BLOCK,
+    Evidence,
+    FaceFacts,
+    PlaceFacts,
+    RegionEvidence,
+    RegionFacts,
+    SpotFact,
+)
 
 _PRINT = 0.3  # the chance of a picture or of handwriting, at most
 _AN_ADDRESS = 150  # square millimetres of ink
@@ -19,19 +27,21 @@ def least_region_weights(evidence: Evidence) -> Floats:
     """Print does not vanish from bare paper. What shows through the paper may, and is fainter."""
     contrasts = np.array([region.facts.contrast for region in evidence.regions], np.float32)
     on_top = (4 * (contrasts / contrasts.max(initial=0.01) - _SHOWS_THROUGH)).clip(0, 1)
-    vanished = [_vanished(region.facts, place) for region, place in zip(evidence.regions, evidence.places, strict=True)]
+    pairs = zip(evidence.regions, evidence.places, strict=True)
+    vanished = [_vanished(region.facts, place, evidence.face) for region, place in pairs]
     return np.asarray(_VANISHED * np.maximum(on_top * vanished - _A_NAME, 0), np.float32)
 
 
-def _vanished(facts: RegionFacts, place: PlaceFacts) -> float:
+def _vanished(facts: RegionFacts, place: PlaceFacts, face: FaceFacts) -> float:
     """The rare print that no label, cover or tear explains."""
     if not _is_print(facts) or facts.is_broad:
         return 0
-    rare_share = max(1 - facts.lost_common / (facts.lost_from_paper + facts.lost_under_ink + facts.out_of_view + 1), 0)
     # A side that is gone explains what lay there, unless it would reach to the middle of the face.
     is_deep = min(max((place.cut_depth - _DEEP_CUT[0]) / (_DEEP_CUT[1] - _DEEP_CUT[0]), 0), 1)
-    unexplained = max(min(place.lost_amid, place.lost_on_no_bare_side), is_deep * facts.lost_from_paper)
-    return rare_share * min(unexplained, facts.lost_from_paper, place.lost_on_own_ground)
+    # Nor does it explain print that the query has in another place.
+    elsewhere = INK_OF_A_BLOCK * face.new_block
+    unexplained = max(min(place.lost_amid, place.lost_on_no_bare_side), is_deep * facts.lost_from_paper, elsewhere)
+    return max(1 - facts.lost_common_share, 0) * min(unexplained, facts.lost_from_paper, place.lost_on_own_ground)
 
 
 def _is_print(facts: RegionFacts) -> bool:
@@ -57,8 +67,7 @@ def _of_a_changed_glyph(spots: Floats) -> Floats:
 def _of_another_line(region: RegionEvidence) -> Floats:
     """A glyph at a time, another name looks just like the print on a label. But a label has an edge."""
     spots, facts = region.spots, region.facts
-    is_common = 2 * facts.lost_common > facts.lost_from_paper + facts.lost_under_ink
-    if len(spots) <= _A_WORD or is_common or facts.handwriting > _PRINT:
+    if len(spots) <= _A_WORD or facts.lost_common_share > 0.5 or facts.handwriting > _PRINT:
         return np.zeros(len(spots), np.float32)
     is_other = (spots[:, SpotFact.CHANGED] > _NEARLY_EVEN_ODDS) & (spots[:, SpotFact.INK] >= 1)
     is_other &= (spots[:, SpotFact.SIMILARITY] == 0) & (spots[:, SpotFact.EDGE_NEARBY] == 0)

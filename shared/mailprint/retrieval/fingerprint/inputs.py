@@ -13,6 +13,7 @@ import numpy as np
 from mailprint.record.arrays import Floats, Pixels
 from mailprint.retrieval.fingerprint.evidence import (
     COMMON,
+    INK_OF_A_BLOCK,
     PLAINLY_THE_SAME,
     Evidence,
     FaceFacts,
@@ -254,7 +255,7 @@ def _at_a_label(spots: Floats) -> Floats:
 
 def inputs_of(evidence: Evidence) -> Inputs:
     face, regions = evidence.face, [each.facts for each in evidence.regions]
-    rare_lost = sum(max(_lost(each) - each.lost_common, 0) * _printed(each) for each in regions)
+    rare_lost = sum(max(each.lost - each.lost_common, 0) * _printed(each) for each in regions)
     rare_found = sum(each.sure_ink * _own_share(each) for each in regions)
     pictures = sum(each.ink * (1 - _printed(each)) for each in regions)
     known = Known(
@@ -318,28 +319,24 @@ def _own_share(region: RegionFacts) -> float:
     return _printed(region) * region.rare_codes / (region.rare_codes + region.common_codes + 4)
 
 
-def _lost(region: RegionFacts) -> float:
-    return region.lost_from_paper + region.lost_under_ink + region.out_of_view
-
-
 def _cut(region: RegionFacts, place: PlaceFacts) -> float:
     """The ink that is lost at a side of the face, with no other print in its place."""
-    return max(_lost(region) - region.lost_under_ink - place.lost_amid, 0)
+    return max(region.lost - region.lost_under_ink - place.lost_amid, 0)
 
 
 def _region_doubt(evidence: RegionEvidence, place: PlaceFacts, face: FaceFacts, beside: _Beside) -> RegionDoubt:
     region, cuts = evidence.facts, evidence.spots[has_weight(evidence), SpotFact.CUT_NEARBY].tolist()
     cut_by_a_label = sum(cuts) / (len(cuts) + 1)
-    lost, heights = _lost(region), (region.height, face.new_block_height)
+    lost, heights = region.lost, (region.height, face.new_block_height)
     per_lost = 1 / (lost + 1)
     # Each letter has a stamp of its own, however common its design. It is glued on, whereas print may slide.
     is_small = region.height < _STAMP_HEIGHT and not region.is_broad
     stamp = is_small * min(max(4 * region.picture - 1.6, region.is_two_toned / 2), 1) * min(region.ink / _STAMP_INK, 1)
     glued = stamp * min(region.sure_ink / _STAMP_INK, 1) * region.found_share**2 * max(1 - 3 * beside.moved_share, 0)
     is_placed = min(region.sure_ink / _A_WORD, 1)  # a tile or two may fit anywhere
-    rare = max(1 - region.lost_common * per_lost * (1 - stamp), 0)
+    rare = max(1 - region.lost_common_share * (1 - stamp), 0)
     in_view = rare * max(region.lost_from_paper + region.lost_under_ink - place.lost_under_cover, 0)
-    elsewhere = log1p(min(in_view, face.new_block / 4))
+    elsewhere = log1p(min(in_view, INK_OF_A_BLOCK * face.new_block))
     return RegionDoubt(
         lost=log1p(lost),
         lost_rare=log1p(lost * rare),

@@ -5,20 +5,21 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Floats, Pixels, Real
+from mailprint.record.arrays import CELL, COARSE, Floats, Pixels, Real
+from mailprint.record.direction import runs_down
 from mailprint.record.ink import Sort
 from mailprint.record.jit import inlined, kernel
 from mailprint.retrieval.fingerprint.measure.align import Alignment, Clues, align, moved
 from mailprint.retrieval.fingerprint.measure.growth import TILE_HEIGHT, TILE_WIDTH
 from mailprint.retrieval.fingerprint.measure.query import Query, softened
-from mailprint.vision.layer import CELL, Layer, halved
+from mailprint.vision.layer import Layer, halved
 
 MARGIN = TILE_WIDTH, TILE_HEIGHT
 """Coarse pixels of blank paper put left of and above a region, where the query may have a digit more."""
 COARSE_CELL = CELL // COARSE
 INKED = 16
 """The mean darkness of a millimetre."""
-_NEAR_INK = np.ones((2 * 2 + 1, 2 * 4 + 1), np.uint8)  # in millimetres
+_NEAR_INK = np.ones((2 * 2 + 1, 2 * 4 + 1), np.uint8)  # in millimetres, for level print
 _AROUND_THAT = np.ones((7, 7), np.uint8)
 _BESIDE = np.ones((3, 3), np.uint8)
 
@@ -42,6 +43,8 @@ class Overlay:
     fine: Pixels
     stored: Pixels
     """With that of the regions beside it, which the query shows too: at full resolution, and coarse."""
+    is_sideways: bool
+    """Its lines run down the face, as on a label that was stuck on crosswise."""
     near_ink: Pixels
     """For each millimetre: is it on the region's ink, or where a further glyph would stand?"""
     alignment: Alignment
@@ -53,16 +56,16 @@ class Overlay:
         """`alone` is the region `with_margin`. The clues count the margin in."""
         stored = own = softened(halved(alone))
         own_cells = halved(halved(own))
-        near_ink = reached = cv2.dilate(own_cells, _NEAR_INK)
+        is_sideways = runs_down((own_cells > INKED).view(np.uint8))
+        near_ink = reached = cv2.dilate(own_cells, _NEAR_INK.T if is_sideways else _NEAR_INK)
         if fine is not alone:
             stored = softened(halved(fine))
             is_free = cv2.dilate(cv2.subtract(halved(halved(stored)), own_cells), _BESIDE) <= INKED
             near_ink = cv2.max(own_cells, reached * is_free)
         alignment = align(own, stored, query.soft(sort), clues)
         seen = _seen(query.soft(sort), alignment, cv2.dilate(reached, _AROUND_THAT))
-        return cls(
-            query.face.layer(sort), query.cells(sort).inked, own, fine, stored, near_ink > INKED, alignment, seen
-        )
+        layer, inked = query.face.layer(sort), query.cells(sort).inked
+        return cls(layer, inked, own, fine, stored, is_sideways, near_ink > INKED, alignment, seen)
 
     def from_query(self, places: Floats) -> Pixels:
         """The points of the region under those of `places` that lie on or beside its ink."""

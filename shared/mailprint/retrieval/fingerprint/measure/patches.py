@@ -17,13 +17,14 @@ _WIDER = SIDE + 2 * _EDGE
 
 
 def patches(overlay: Overlay, spots: Pixels) -> Floats:
-    """Shape (n, SIDE, SIDE, CHANNELS).
+    """Shape (n, SIDE, SIDE, CHANNELS), with the print level.
 
     The stored ink and the query's around each spot; their coarse surroundings; and the query's ground there.
     """
     layer, sign = overlay.layer, -1 if overlay.layer.sort is Sort.LIGHT else 1
     region = overlay.fine, overlay.stored, overlay.seen, overlay.alignment
-    return _patches(spots, *region, layer.source, layer.to_source, layer.ground, layer.white, sign)
+    pictures = _patches(spots, *region, layer.source, layer.to_source, layer.ground, layer.white, sign)
+    return np.rot90(pictures, axes=(1, 2)).copy() if overlay.is_sideways else pictures
 
 
 @kernel

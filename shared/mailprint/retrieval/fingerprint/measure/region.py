@@ -83,11 +83,10 @@ class MeasuredRegion:
         count = min(max(len(self._spots), _FIRST_SPOTS), _SPOTS_AT_ONCE)
         self._judge(self._waiting[:count])
         self._waiting = self._waiting[count:]
-        self._sum_up()
         is_last_of_print = self.is_complete and not self.region.is_two_toned
-        if is_last_of_print and self.evidence.facts.picture > _PARTLY_A_PICTURE:
+        if is_last_of_print and self._kinds()[1] > _PARTLY_A_PICTURE:
             self._judge(samples_of_ink(self.overlay.alignment.ink, self.overlay.own))
-            self._sum_up()
+        self._sum_up()
 
     def look_at(self, places: Floats) -> None:
         """Judges the places where look-alikes differ from the query, however well the inks agree there."""
@@ -99,7 +98,8 @@ class MeasuredRegion:
             unjudged = points[~_near(points, self._points, _SAME_SPOT)]
             self._judge(unjudged[np.unique(unjudged // (2 * _SAME_SPOT), return_index=True, axis=0)[1]])
             self._spots = self._spots.copy()
-            self._spots[_near(self._points, points, _DISPUTE_REACH), SpotFact.DISPUTED] = 1
+            reach = _DISPUTE_REACH[::-1] if self.overlay.is_sideways else _DISPUTE_REACH
+            self._spots[_near(self._points, points, reach), SpotFact.DISPUTED] = 1
             self._sum_up()
 
     def _judge(self, points: Pixels) -> None:
@@ -116,10 +116,14 @@ class MeasuredRegion:
             self._points, self._spots = np.concatenate([self._points, points]), np.concatenate([self._spots, spots])
             note_covers(self._points, self._spots)
 
+    def _kinds(self) -> tuple[float, float]:
+        """The shares of the ink that are handwriting and a picture."""
+        return kinds_of_ink(self.overlay.alignment.ink, self._points, self._spots)
+
     def _sum_up(self) -> None:
         region, placement, spots, motion = self.region, self._placement, self._spots, self.motion
         (x, y, width, height), (face_width, face_height), step = region.box, placement.ink.size, region.sort.step
-        handwriting, picture = kinds_of_ink(self.overlay.alignment.ink, self._points, spots)
+        handwriting, picture = self._kinds()
         disputed = spots[:, SpotFact.DISPUTED] * (spots[:, SpotFact.SIMILARITY] > 0)
         facts = RegionFacts(
             is_light=region.sort is Sort.LIGHT,

@@ -36,7 +36,7 @@ def find_spots(overlay: Overlay, disagreement: Pixels) -> Pixels:
 def describe_spots(overlay: Overlay, disagreement: Pixels, points: Pixels, commonness: Floats) -> Floats:
     """A row of `SpotFact` for each point. The three `note_` functions complete them."""
     verdicts = judge.judge(patches(overlay, points))
-    spots = _facts(points, verdicts, disagreement, overlay.alignment)
+    spots = _facts(points, verdicts, disagreement, overlay.alignment, overlay.is_sideways)
     spots[:, SpotFact.COMMONNESS], spots[:, SpotFact.INK] = commonness, ink_at(overlay.own, points)
     return spots
 
@@ -108,29 +108,30 @@ def ink_at(ink: Pixels, points: Pixels) -> Floats:
 
 
 @kernel
-def _facts(points: Pixels, verdicts: Floats, disagreement: Pixels, alignment: Alignment) -> Floats:
+def _facts(points: Pixels, verdicts: Floats, disagreement: Pixels, alignment: Alignment, is_sideways: bool) -> Floats:
     spots = np.zeros((len(points), COLUMNS), np.float32)
     for index, (x, y) in enumerate(points):
         spot, row, column = spots[index], y // TILE_HEIGHT, x // TILE_WIDTH
         spot[: verdicts.shape[1]] = verdicts[index]
         spot[SpotFact.DISAGREEMENT.value] = disagreement[y, x] / 255
         spot[SpotFact.SIMILARITY.value] = alignment.similarity[row, column]
-        up_or_down, any_way = _slides_nearby(alignment, row, column)
-        spot[SpotFact.SLID_NEARBY.value], spot[SpotFact.MOVED_NEARBY.value] = up_or_down, any_way
+        off_the_line, any_way = _slides_nearby(alignment, row, column, is_sideways)
+        spot[SpotFact.SLID_NEARBY.value], spot[SpotFact.MOVED_NEARBY.value] = off_the_line, any_way
     return spots
 
 
 @kernel
-def _slides_nearby(alignment: Alignment, row: int, column: int) -> tuple[float, float]:
-    """A move sideways says less, since the rest of a line makes one after a wider glyph."""
-    motions, shifts, up_or_down, any_way = alignment.motions, alignment.shifts, 0.0, 0.0
+def _slides_nearby(alignment: Alignment, row: int, column: int, is_sideways: bool) -> tuple[float, float]:
+    """A move along the line says less, since the rest of a line makes one after a wider glyph."""
+    motions, shifts, off_the_line, any_way = alignment.motions, alignment.shifts, 0.0, 0.0
     for near_row in range(max(row - _SLIDE_REACH, 0), min(row + _SLIDE_REACH + 1, len(motions))):
         for near_column in range(max(column - _SLIDE_REACH, 0), min(column + _SLIDE_REACH + 1, motions.shape[1])):
             near = near_row, near_column
             if motions[near] != motions[row, column] and alignment.similarity[near] >= SURE:
                 across, down = shifts[near][0] - shifts[row, column, 0], shifts[near][1] - shifts[row, column, 1]
-                up_or_down, any_way = max(up_or_down, abs(down) / _A_SLIDE), max(any_way, _as_a_move(across, down))
-    return min(up_or_down, 1), any_way
+                off_the_line = max(off_the_line, abs(across if is_sideways else down) / _A_SLIDE)
+                any_way = max(any_way, _as_a_move(across, down))
+    return min(off_the_line, 1), any_way
 
 
 @kernel

@@ -6,7 +6,7 @@ from itertools import compress
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import COARSE, Floats, Pixels
+from mailprint.record.arrays import CELL, COARSE, Floats, Pixels
 from mailprint.record.ink import Sort
 from mailprint.record.jit import inlined, kernel
 from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts
@@ -17,7 +17,6 @@ from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.query import Query
 from mailprint.retrieval.fingerprint.measure.region import MeasuredRegion
 from mailprint.retrieval.fingerprint.measure.tiles import COARSE_MM, paint_found
-from mailprint.vision.layer import CELL
 
 _A_SPECK, _SURELY_FOUND = 1, 3  # square millimetres of ink
 _UNDER_PRINT = 0.1  # the share of the found ink
