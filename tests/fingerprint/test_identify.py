@@ -127,6 +127,15 @@ def test_the_same_town_does_not_make_up_for_another_name_and_street(stored, stra
     assert Index({"only": first}).answer(second) == DIFFERS
 
 
+@pytest.mark.parametrize(
+    ("stored", "stranger"), [pytest.param(756, 1374, id="an address that moved"), pytest.param(597, 3144, id="a date")]
+)
+def test_print_near_the_edge_counts(stored, stranger):
+    mail = Mail(1000, 9302, PROFILES["lone"], 20)
+    first, second = (decode_image(each.image, each.dpi) for each in (mail.first_pass(stored), mail.stranger(stranger)))
+    assert Index({"only": first}).answer(second) == DIFFERS
+
+
 def test_a_slogan_beside_the_address_does_not_make_up_for_an_address_that_lies_elsewhere():
     cover = envelope("bulk", 155)
     stored = cover.letter(0)

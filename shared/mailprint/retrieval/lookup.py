@@ -136,16 +136,18 @@ def _nearest_open(
 def warm_up() -> None:
     """Loads the compiled loops of every method, so that no message waits for them."""
 
-    def card(house: int) -> Scan:
+    def card(street: str) -> Scan:
         grey = np.full((320, 640), 230, np.uint8)
-        for line, text in enumerate(("Mailprint warms up", f"{house} Kernel Lane", "Cache 10245")):
+        for line, text in enumerate(("Mailprint warms up", street, "Cache 10245")):
             cv2.putText(grey, text, (100, 110 + 40 * line), cv2.FONT_HERSHEY_SIMPLEX, 1, 30, 2)
         return Scan(grey, 200)
 
-    found = describe(card(38))
+    found = describe(card("Kernel Lane 38"))
     street = [LooseLetter(str(copy), None, found.ink, found.features, found.codes) for copy in range(6)]
     segment = Segment.merge([Segment.build(street, [])], now=0)
-    for house in (17, 38):
-        identify(card(house), [segment] if segment else [], lambda ids, _: dict.fromkeys(ids, found.ink))
+    for house in ("17", "38", "38 A2"):
+        identify(
+            card(f"Kernel Lane {house}"), [segment] if segment else [], lambda ids, _: dict.fromkeys(ids, found.ink)
+        )
     graphs = Graphs.of([measure_regions([Region(0, 0, np.eye(8, dtype=np.uint8) * 255)]).nodes])
     graphs.distances(graphs)

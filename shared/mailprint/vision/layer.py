@@ -58,7 +58,7 @@ class Layer:
     @cached_property
     def edges(self) -> Pixels:
         """1 for each cell at the edge of a label, a panel or a window."""
-        return straight_edges(cell_middles(self.ground), self.grain)
+        return straight_edges(cell_middles(self.ground), cell_middles(self.white), self.grain)
 
     def darkness(self, box: Box) -> Pixels:
         """The same at full resolution, for a box whose sides lie on coarse pixels."""

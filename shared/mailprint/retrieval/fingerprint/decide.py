@@ -6,6 +6,7 @@ from typing import Literal
 
 from mailprint.messages.fields import Why
 from mailprint.retrieval.fingerprint.evidence import SpotFact
+from mailprint.retrieval.fingerprint.floors import other_words
 from mailprint.retrieval.fingerprint.search import Findings
 from mailprint.retrieval.fingerprint.suspects import MOST_LISTED, Weighed
 
@@ -76,8 +77,10 @@ def _why_not(findings: Findings) -> tuple[Why, str | None]:
 
 
 def _has_other_print(weighed: Weighed) -> bool:
-    """Whether some of the letter's print was replaced, in its place or elsewhere, and not only hidden."""
+    """Whether some of the letter's print was added to or replaced, in its place or elsewhere, and not only hidden."""
     evidence, lost, gained = weighed.evidence, 0.0, 0.0
+    if any(map(other_words, (region.facts for region in evidence.regions), evidence.places, strict=True)):
+        return True
     for region, differing in zip(evidence.regions, weighed.weighing.differing(evidence), strict=True):
         if (region.spots[differing, SpotFact.CHANGED] > region.spots[differing, SpotFact.COVERED]).any():
             return True

@@ -140,6 +140,9 @@ class PlaceFacts(NamedTuple):
     lost_height: float
     lost_off_centre_x: float
     lost_off_centre_y: float
+    added_in_line: float
+    taken_in_line: float
+    """The area of words that go on with one of its lines or stand at its margin: the query's, and its own."""
 
 
 class FaceFacts(NamedTuple):

@@ -2,7 +2,8 @@
 
 from mailprint.record.arrays import Box, Pixels
 from mailprint.retrieval.fingerprint.account import Account, PairedRegion, RegionState, Spot
-from mailprint.retrieval.fingerprint.evidence import RegionEvidence, SpotFact
+from mailprint.retrieval.fingerprint.evidence import PlaceFacts, RegionEvidence, SpotFact
+from mailprint.retrieval.fingerprint.floors import other_words
 from mailprint.retrieval.fingerprint.suspects import Weighed
 
 _MOSTLY = 0.5
@@ -18,7 +19,8 @@ def account_of(weighed: Weighed) -> Account:
             weighing.regions[index] + weighing.spots[index].sum(),
         )
         figures = (round(float(figure), 3) for figure in (similarity, weight, region.facts.votes))
-        regions.append(PairedRegion(region.stored, region.query, _state(region, differing), *figures))
+        state = _state(region, evidence.places[index], differing)
+        regions.append(PairedRegion(region.stored, region.query, state, *figures))
         for place, change in zip(
             region.spot_places[differing].tolist(), region.spots[differing, SpotFact.CHANGED], strict=True
         ):
@@ -32,8 +34,8 @@ def account_of(weighed: Weighed) -> Account:
     )
 
 
-def _state(region: RegionEvidence, differing: Pixels) -> RegionState:
-    if differing.any():
+def _state(region: RegionEvidence, place: PlaceFacts, differing: Pixels) -> RegionState:
+    if differing.any() or other_words(region.facts, place):
         return "changed"
     return "fits" if region.facts.found_share >= _MOSTLY else "unseen"
 

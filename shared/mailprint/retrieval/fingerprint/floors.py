@@ -19,17 +19,29 @@ _CHANGED_GLYPH, _PLAIN_CHANGE, _PLAIN_DISAGREEMENT = -1.0, 5, 0.35
 _OTHER_GLYPH, _A_WORD = -0.03, 5  # the weight of each spot beyond so many
 _NEARLY_EVEN_ODDS = -1
 _VANISHED, _A_NAME = -0.01, 20  # the weight of each square millimetre of ink beyond so many
+_OTHER_WORDS = -0.15  # and of each square millimetre of a line, beyond a speck
+_A_SPECK, _A_BILEVEL_SPECK = 1, 4
 _DEEP_CUT = 0.28, 0.4  # as a share of the face
 _SHOWS_THROUGH = 0.55  # of the contrast of the letter's strongest ink, at most
 
 
 def least_region_weights(evidence: Evidence) -> Floats:
-    """Print does not vanish from bare paper. What shows through the paper may, and is fainter."""
+    """Print does not vanish from bare paper, or lines grow. What shows through the paper may vanish, and is fainter."""
     contrasts = np.array([region.facts.contrast for region in evidence.regions], np.float32)
     on_top = (4 * (contrasts / contrasts.max(initial=0.01) - _SHOWS_THROUGH)).clip(0, 1)
-    pairs = zip(evidence.regions, evidence.places, strict=True)
-    vanished = [_vanished(region.facts, place, evidence.face) for region, place in pairs]
-    return np.asarray(_VANISHED * np.maximum(on_top * vanished - _A_NAME, 0), np.float32)
+    pairs = [(region.facts, place) for region, place in zip(evidence.regions, evidence.places, strict=True)]
+    vanished = np.maximum(on_top * [_vanished(*pair, evidence.face) for pair in pairs] - _A_NAME, 0)
+    return np.asarray(_VANISHED * vanished + [_OTHER_WORDS * other_words(*pair) for pair in pairs], np.float32)
+
+
+def other_words(facts: RegionFacts, place: PlaceFacts) -> float:
+    """The area by which a block of print has grown or shrunk along its lines, beyond a speck."""
+    area = place.added_in_line + place.taken_in_line * _lost_rare_print(facts)
+    return max(area - (_A_BILEVEL_SPECK if facts.is_bilevel else _A_SPECK), 0)
+
+
+def _lost_rare_print(facts: RegionFacts) -> bool:
+    return facts.lost_common_share <= 0.5
 
 
 def _vanished(facts: RegionFacts, place: PlaceFacts, face: FaceFacts) -> float:
@@ -67,7 +79,7 @@ def _of_a_changed_glyph(spots: Floats) -> Floats:
 def _of_another_line(region: RegionEvidence) -> Floats:
     """A glyph at a time, another name looks just like the print on a label. But a label has an edge."""
     spots, facts = region.spots, region.facts
-    if len(spots) <= _A_WORD or facts.lost_common_share > 0.5 or facts.handwriting > _PRINT:
+    if len(spots) <= _A_WORD or not _lost_rare_print(facts) or facts.handwriting > _PRINT:
         return np.zeros(len(spots), np.float32)
     is_other = (spots[:, SpotFact.CHANGED] > _NEARLY_EVEN_ODDS) & (spots[:, SpotFact.INK] >= 1)
     is_other &= (spots[:, SpotFact.SIMILARITY] == 0) & (spots[:, SpotFact.EDGE_NEARBY] == 0)

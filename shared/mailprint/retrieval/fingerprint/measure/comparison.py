@@ -65,7 +65,7 @@ class Comparison:
         return Evidence(
             placement.flipped,
             each,
-            place_facts(regions, placement),
+            place_facts(regions, placement, self.is_complete),
             face_facts(regions, placement, self._rarity, self.is_complete),
             self.is_complete,
         )

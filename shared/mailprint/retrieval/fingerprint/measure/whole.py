@@ -1,7 +1,7 @@
 """What the regions of a letter show together: how they moved, what a tear explains, and what the query has besides."""
 
 from collections.abc import Sequence
-from itertools import compress
+from itertools import chain, compress
 
 import cv2
 import numpy as np
@@ -13,6 +13,7 @@ from mailprint.retrieval.fingerprint.evidence import FaceFacts, PlaceFacts
 from mailprint.retrieval.fingerprint.index.votes import Rarity
 from mailprint.retrieval.fingerprint.measure.grounds import Grounds
 from mailprint.retrieval.fingerprint.measure.growth import SURE, TILE_HEIGHT, TILE_WIDTH
+from mailprint.retrieval.fingerprint.measure.lines import changes_of_length
 from mailprint.retrieval.fingerprint.measure.placement import Placement
 from mailprint.retrieval.fingerprint.measure.query import Query
 from mailprint.retrieval.fingerprint.measure.region import MeasuredRegion
@@ -28,7 +29,7 @@ _NO_NEW_PRINT = 0, 0, 0, 0.5, 0.5
 _GAP = np.ones((5, 7), np.uint8)  # in cells: lines and words this close are one block
 
 
-def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tuple[PlaceFacts, ...]:
+def place_facts(regions: Sequence[MeasuredRegion], placement: Placement, is_complete: bool) -> tuple[PlaceFacts, ...]:
     size = np.array(placement.ink.size, np.float32) / COARSE
     middles, shifts = np.array([each.on_face for each in regions]).transpose(1, 0, 2)
     drifts = (shifts - placement.is_whole * middles * np.array(placement.growth, np.float32)) / np.float32(COARSE_MM)
@@ -39,10 +40,10 @@ def place_facts(regions: Sequence[MeasuredRegion], placement: Placement) -> tupl
     extent = np.array([*size, 0, 0], np.float32)
     for each in compress(regions, sure >= _SURELY_FOUND):
         _extend(extent, each.overlay.alignment.similarity, each.origin)
-    return tuple(
-        PlaceFacts._make((*moved, *shown, *_losses(each.lost, each.origin, each.region.sort.step, extent, size)))
-        for each, moved, shown in zip(regions, moves.tolist(), _shown_instead(regions, placement.query), strict=True)
-    )
+    shown = _shown_instead(regions, placement.query)
+    losses = [_losses(each.lost, each.origin, each.region.sort.step, extent, size) for each in regions]
+    lengths = changes_of_length(regions, placement.query) if is_complete else [(0, 0)] * len(regions)
+    return tuple(PlaceFacts._make(chain(*parts)) for parts in zip(moves.tolist(), shown, losses, lengths, strict=True))
 
 
 def _shown_instead(regions: Sequence[MeasuredRegion], query: Query) -> list[list[float]]:
@@ -141,7 +142,7 @@ def _extend(extent: Floats, similarity: Floats, origin: Floats) -> None:
 def _losses(
     lost: Floats, origin: Floats, step: int, extent: Floats, size: Floats
 ) -> tuple[float, float, float, float, float]:
-    """The last five of `PlaceFacts`."""
+    """The ninth to thirteenth of `PlaceFacts`."""
     total = amid = cut = depths = mean_x = mean_y = square_y = 0.0
     for row, column in np.argwhere(lost):
         amount = lost[row, column]
