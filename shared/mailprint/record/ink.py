@@ -136,7 +136,7 @@ class Ink:
 def _levelled(ink: Ink) -> Ink:
     """Format 1 left many a tall letter on its side, and the search would not find it among its upright look-alikes."""
     width, height = ink.size
-    if not ink.regions or any(region.box[3] % CELL for region in ink.regions):
+    if not ink.regions or any(region.box[3] % CELL for region in ink.regions):  # a width must be whole cells
         return ink
     cells = cv2.resize(255 - ink.picture(), None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
     if not runs_down((cells > _INKED).view(np.uint8)):

@@ -26,7 +26,7 @@ _SHOWS_THROUGH = 0.55  # of the contrast of the letter's strongest ink, at most
 
 
 def least_region_weights(evidence: Evidence) -> Floats:
-    """Print does not vanish from bare paper, or lines grow. What shows through the paper may vanish, and is fainter."""
+    """Print neither vanishes from bare paper nor grows. What shows through the paper may vanish, and is fainter."""
     contrasts = np.array([region.facts.contrast for region in evidence.regions], np.float32)
     on_top = (4 * (contrasts / contrasts.max(initial=0.01) - _SHOWS_THROUGH)).clip(0, 1)
     pairs = [(region.facts, place) for region, place in zip(evidence.regions, evidence.places, strict=True)]

@@ -23,6 +23,7 @@ _FARTHEST = 8 * COARSE_MM  # the gap to a further word or line
 _STROKE, _TRACE = 70, 30  # darkness, of 255
 _ASTRAY = np.ones((5, 5), np.uint8)
 _LOWEST_LINE = 6  # coarse pixels
+# Of a word, at least: the share of its box with ink, of its ink with the shape of print, and of all changes nearby.
 _DENSE, _SHAPED, _NEARLY_ALL = 0.3, 0.4, 0.8
 # In heights of a word:
 _AROUND, _CLEARING = 4, 3
@@ -51,7 +52,8 @@ def changes_of_length(regions: Sequence[MeasuredRegion], query: Query) -> list[t
 
 def _is_print(each: MeasuredRegion) -> bool:
     facts = each.evidence.facts
-    return not facts.is_two_toned and max(facts.handwriting, facts.picture) < 0.5 and facts.sure_ink > _A_WORD
+    is_mostly_print = max(facts.handwriting, facts.picture) < 0.5  # large type looks somewhat like either
+    return not facts.is_two_toned and is_mostly_print and facts.sure_ink > _A_WORD
 
 
 def _has_changes(each: MeasuredRegion, new_cells: Pixels) -> bool:
