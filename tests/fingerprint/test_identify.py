@@ -17,11 +17,10 @@ from mailprint.simulate.mail import Mail
 from mailprint.simulate.profiles import PROFILES
 from mailprint.vision.decode import Scan, decode_image
 from mailprint.vision.views import read_face
-from support.index import DIFFERS, NOT_ENOUGH, Index, house, lone, seen
+from support.index import DIFFERS, NOT_ENOUGH, ONLY, Index, house, lone, seen
 
 COVER = envelope("bulk", 1)
 STORED_HOUSES = [number for number in range(10, 70) if number % 5 != 3]
-ONLY = "match", "only"
 INES = ["Ines Okafor", "7 Quay Road", "88120 Tollmouth"]
 
 
@@ -39,6 +38,12 @@ def drawn_on(letter, draw):
 def blanked(letter):
     """With its address under a blank label of the paper's own tone."""
     return replace(letter, entries=())
+
+
+def answer_to_a_stranger(seed, profile, stored, stranger):
+    mail = Mail(1000, seed, PROFILES[profile], 20)
+    first, second = (decode_image(each.image, each.dpi) for each in (mail.first_pass(stored), mail.stranger(stranger)))
+    return Index({"only": first}).answer(second)
 
 
 def card(*blocks):
@@ -122,18 +127,14 @@ def test_one_digit_is_noticed_with_no_other_neighbour_to_point_at_it(kind, store
 
 @pytest.mark.parametrize(("stored", "stranger"), [(138, 1235), (183, 5019)])
 def test_the_same_town_does_not_make_up_for_another_name_and_street(stored, stranger):
-    mail = Mail(1000, 9201, PROFILES["crowds"], 20)
-    first, second = (decode_image(each.image, each.dpi) for each in (mail.first_pass(stored), mail.stranger(stranger)))
-    assert Index({"only": first}).answer(second) == DIFFERS
+    assert answer_to_a_stranger(9201, "crowds", stored, stranger) == DIFFERS
 
 
 @pytest.mark.parametrize(
     ("stored", "stranger"), [pytest.param(756, 1374, id="an address that moved"), pytest.param(597, 3144, id="a date")]
 )
 def test_print_near_the_edge_counts(stored, stranger):
-    mail = Mail(1000, 9302, PROFILES["lone"], 20)
-    first, second = (decode_image(each.image, each.dpi) for each in (mail.first_pass(stored), mail.stranger(stranger)))
-    assert Index({"only": first}).answer(second) == DIFFERS
+    assert answer_to_a_stranger(9302, "lone", stored, stranger) == DIFFERS
 
 
 def test_a_slogan_beside_the_address_does_not_make_up_for_an_address_that_lies_elsewhere():

@@ -14,9 +14,8 @@ from mailprint.simulate.designs import envelope
 from mailprint.simulate.lettering import printed, random_typeface
 from mailprint.simulate.profiles import PROFILES
 from mailprint.vision.views import read_face
-from support.index import DIFFERS, lone, seen
+from support.index import DIFFERS, ONLY, lone, seen
 
-ONLY = "match", "only"
 SEEDS = range(3)
 
 

@@ -7,9 +7,8 @@ import pytest
 from mailprint.simulate.camera import SEVERE
 from mailprint.simulate.designs import envelope
 from mailprint.vision.decode import Scan
-from support.index import DIFFERS, Index, lone, seen
+from support.index import DIFFERS, ONLY, Index, lone, seen
 
-ONLY = "match", "only"
 COVERS = [envelope("bulk", 11), envelope("window", 12)]
 
 

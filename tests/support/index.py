@@ -7,6 +7,7 @@ from mailprint.simulate.camera import photograph
 from mailprint.vision.decode import decode_image
 
 DIFFERS, NOT_ENOUGH = ("no_match", "differs"), ("no_match", "not_enough")
+ONLY = "match", "only"
 
 
 def seen(letter, *conditions, seed="second", **options):

@@ -20,5 +20,7 @@ COARSE = 2
 """Searching and aligning work on pixels this many times larger."""
 CELL = 8
 """The side of the squares that blocks are made of, in pixels of a layer: a millimetre of print."""
+INKED = 16
+"""The mean darkness, of 255, above which a cell holds ink."""
 MM = INK_DPI / 25.4
 """Pixels of ink in a millimetre."""

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import Pixels
+from mailprint.record.arrays import INKED, Pixels
 
 CLEARLY = 2
 """From this ratio on, either way, `runs_across` leaves no doubt."""
@@ -19,5 +19,6 @@ def runs_across(inked: Pixels) -> float:
     return (across + _A_WORD.size) / (down + _A_WORD.size)
 
 
-def runs_down(inked: Pixels) -> bool:
-    return runs_across(inked) < 1 / CLEARLY
+def runs_down(darkness: Pixels) -> bool:
+    """`darkness` has the mean of each cell."""
+    return runs_across((darkness > INKED).view(np.uint8)) < 1 / CLEARLY

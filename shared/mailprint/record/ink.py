@@ -18,7 +18,6 @@ _REGION = struct.Struct("<4HBBI")  # box, sort of ink, contrast, length of the i
 _BILEVEL, _TWO_TONED, _SORT = 0x80, 0x40, 0x3F  # flags beside the sort
 _TONE = np.uint8(255 // DARKEST)
 _USUAL_CONTRAST = 170
-_INKED = 16  # the mean darkness of a cell
 MOST_REGIONS = 255
 
 
@@ -139,7 +138,7 @@ def _levelled(ink: Ink) -> Ink:
     if not ink.regions or any(region.box[3] % CELL for region in ink.regions):  # a width must be whole cells
         return ink
     cells = cv2.resize(255 - ink.picture(), None, fx=1 / CELL, fy=1 / CELL, interpolation=cv2.INTER_AREA)
-    if not runs_down((cells > _INKED).view(np.uint8)):
+    if not runs_down(cells):
         return ink
     regions = []
     for region in ink.regions:

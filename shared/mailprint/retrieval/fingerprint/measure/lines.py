@@ -76,14 +76,17 @@ def _changes(each: MeasuredRegion, stored: Pixels, query: Query) -> tuple[float,
     after = level(cv2.convertScaleAbs(query.soft(each.region.sort)[window], alpha=1 / max(each.motion.gain, 0.05)))
     near_before, near_after = (cv2.dilate(image, _ASTRAY) > _TRACE for image in (before, after))
     added, taken = (after > _STROKE) & ~near_before, (before > _STROKE) & ~near_after
-    if not any(groups := [_lone_words(ink, added | taken, height) for ink in (added, taken)]):
+    all_changes = added | taken
+    new_words, lost_words = (_lone_words(ink, all_changes, height) for ink in (added, taken))
+    if not (new_words or lost_words):
         return 0, 0
     cells = _in_cells(window)
     uneven = level(each.overlay.layer.edges[cells] | (1 - query.cells(each.region.sort).paper[cells]))
     kept = _words((before > _STROKE) & near_after)
     # Rules and frames are never stored, so the query always has them besides.
-    groups[0] = [box for box in groups[0] if _share_on(level(query.print_cells[cells]), added, box) > _SHAPED]
-    more, less = (sum(_area_in_line(box, kept, height, uneven) for box in boxes) for boxes in groups)
+    printed = level(query.print_cells[cells])
+    new_words = [box for box in new_words if _share_on(printed, added, box) > _SHAPED]
+    more, less = (sum(_area_in_line(box, kept, height, uneven) for box in boxes) for boxes in (new_words, lost_words))
     return more, less
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import CELL, COARSE, Floats, Pixels, Real
+from mailprint.record.arrays import CELL, COARSE, INKED, Floats, Pixels, Real
 from mailprint.record.direction import runs_down
 from mailprint.record.ink import Sort
 from mailprint.record.jit import inlined, kernel
@@ -17,8 +17,6 @@ from mailprint.vision.layer import Layer, halved
 MARGIN = TILE_WIDTH, TILE_HEIGHT
 """Coarse pixels of blank paper put left of and above a region, where the query may have a digit more."""
 COARSE_CELL = CELL // COARSE
-INKED = 16
-"""The mean darkness of a millimetre."""
 _NEAR_INK = np.ones((2 * 2 + 1, 2 * 4 + 1), np.uint8)  # in millimetres, for level print
 _AROUND_THAT = np.ones((7, 7), np.uint8)
 _BESIDE = np.ones((3, 3), np.uint8)
@@ -56,7 +54,7 @@ class Overlay:
         """`alone` is the region `with_margin`. The clues count the margin in."""
         stored = own = softened(halved(alone))
         own_cells = halved(halved(own))
-        is_sideways = runs_down((own_cells > INKED).view(np.uint8))
+        is_sideways = runs_down(own_cells)
         near_ink = reached = cv2.dilate(own_cells, _NEAR_INK.T if is_sideways else _NEAR_INK)
         if fine is not alone:
             stored = softened(halved(fine))

@@ -3,13 +3,13 @@
 import cv2
 import numpy as np
 
-from mailprint.record.arrays import Floats, Pixels
+from mailprint.record.arrays import INKED, Floats, Pixels
 from mailprint.record.jit import kernel
 from mailprint.retrieval.fingerprint.evidence import SpotFact
 from mailprint.retrieval.fingerprint.measure import judge
 from mailprint.retrieval.fingerprint.measure.align import Alignment, moved
 from mailprint.retrieval.fingerprint.measure.growth import SURE, TILE_HEIGHT, TILE_WIDTH
-from mailprint.retrieval.fingerprint.measure.overlay import COARSE_CELL, INKED, Overlay, pixel
+from mailprint.retrieval.fingerprint.measure.overlay import COARSE_CELL, Overlay, pixel
 from mailprint.retrieval.fingerprint.measure.patches import patches
 
 COLUMNS = len(SpotFact)
